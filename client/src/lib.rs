@@ -1,0 +1,1 @@
+//! The ld64.ltod shim and the ltoctl control tool.

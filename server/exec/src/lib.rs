@@ -1,0 +1,1 @@
+//! Cores, sandboxed processes and the cache of compiled units.

@@ -1,0 +1,1 @@
+//! The link pipeline: read, resolve, optimize, emit.

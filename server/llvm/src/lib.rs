@@ -1,0 +1,1 @@
+//! The LLVM bridge and the worker process built on it.
