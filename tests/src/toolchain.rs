@@ -1,0 +1,76 @@
+//! Where the tools under test, and the tools that judge them, are installed.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::Arch;
+
+pub const LLVM_PREFIX: &str = "/usr/lib/llvm-22";
+
+/// The root of this repository.
+pub fn repository() -> &'static Path {
+    let manifest_dir = Path::new(env!("CARGO_MANIFEST_DIR"));
+    manifest_dir.parent().expect("tests/ has a parent")
+}
+
+/// The folder that `deploy/setup.sh` fills: `LTOD_TOOLCHAIN`, or `.toolchain` in the repository.
+pub fn root() -> PathBuf {
+    let root = env::var_os("LTOD_TOOLCHAIN").map(PathBuf::from);
+    installed(root.unwrap_or_else(|| repository().join(".toolchain")))
+}
+
+/// The macOS SDK: `usr/include` and `usr/lib/*.tbd`.
+pub fn sdk() -> PathBuf {
+    installed(root().join("sdk"))
+}
+
+/// Apple's own linker.
+pub fn ld64(arch: Arch) -> PathBuf {
+    installed(root().join(format!("bin/ld64-{arch}")))
+}
+
+/// `cargo` or `rustc`, with the standard library for Darwin.
+pub fn rust(tool: &str) -> PathBuf {
+    installed(root().join("rust/bin").join(tool))
+}
+
+/// An LLVM tool by its unversioned name: `clang`, `ld64.lld`, `llvm-nm`, `dsymutil`.
+pub fn llvm(tool: &str) -> PathBuf {
+    installed(Path::new(LLVM_PREFIX).join("bin").join(tool))
+}
+
+/// The library with which Apple's linker reads bitcode.
+pub fn lto_library() -> PathBuf {
+    installed(Path::new(LLVM_PREFIX).join("lib/libLTO.so"))
+}
+
+/// One of our binaries: `ltod`, `ld64-ltod` or `ltoctl`. `LTOD_TEST_BIN` overrides the folder.
+pub fn binary(name: &str) -> PathBuf {
+    let folder = env::var_os("LTOD_TEST_BIN").map_or_else(profile_dir, PathBuf::from);
+    let path = std::path::absolute(folder.join(name)).expect("the working directory exists");
+    assert!(
+        path.exists(),
+        "{} is missing: run `cargo build --bins`",
+        path.display()
+    );
+    path
+}
+
+/// `target/debug` or `target/release`, whichever holds the running executable.
+pub(crate) fn profile_dir() -> PathBuf {
+    let mut folder = env::current_exe().expect("the running executable has a path");
+    folder.pop();
+    if folder.ends_with("deps") {
+        folder.pop();
+    }
+    folder
+}
+
+fn installed(path: PathBuf) -> PathBuf {
+    assert!(
+        path.exists(),
+        "{} is missing: run deploy/setup.sh",
+        path.display()
+    );
+    path
+}
