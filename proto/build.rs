@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")
+        .boxed(".ltod.v1.ServerMessage.message.outcome")
         .compile_fds(descriptors)?;
     Ok(())
 }
