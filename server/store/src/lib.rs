@@ -1,1 +1,153 @@
-//! The content-addressed store.
+//! The content-addressed store: blobs in files, and small records and use times in sled.
+//!
+//! Every call blocks. `docs/store.md` describes the format.
+
+mod blobs;
+mod entry;
+mod error;
+mod index;
+mod janitor;
+mod layout;
+mod lease;
+mod ledger;
+mod upload;
+mod verify;
+
+use std::{
+    fs::File,
+    path::Path,
+    sync::{Arc, Mutex, mpsc},
+    thread,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    entry::Pins,
+    index::{Index, Table},
+    janitor::{Chore, Janitor},
+    layout::Layout,
+};
+pub use crate::{
+    error::{Error, Result},
+    lease::Lease,
+    ledger::Usage,
+    upload::Upload,
+    verify::Findings,
+};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Past this many bytes, the least recently used entries that no lease holds are evicted.
+    pub max_size: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_size: 10 << 30 }
+    }
+}
+
+/// An open store. It closes when its last clone and its last lease are gone.
+#[derive(Clone)]
+pub struct Store(Arc<Handle>);
+
+struct Handle {
+    shared: Arc<Shared>,
+    chores: mpsc::Sender<Chore>,
+    janitor: Option<thread::JoinHandle<()>>,
+}
+
+/// What leases and the janitor both use.
+struct Shared {
+    layout: Layout,
+    index: Index,
+    pins: Mutex<Pins>,
+    uploads: upload::Claims,
+    /// Last, so that the next process finds the index closed.
+    _lock: File,
+}
+
+impl Store {
+    pub fn open(dir: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let layout = Layout::new(dir.as_ref())?;
+        let lock = layout.lock()?;
+        layout.create_folders()?;
+        let shared = Arc::new(Shared {
+            index: Index::open(layout.index())?,
+            layout,
+            pins: Mutex::default(),
+            uploads: upload::Claims::default(),
+            _lock: lock,
+        });
+        let (chores, queue) = mpsc::channel();
+        let janitor = Janitor::new(shared.clone(), options.max_size);
+        let janitor = thread::Builder::new()
+            .name("janitor".into())
+            .spawn(move || janitor.run(&queue))
+            .map_err(Error::at(dir.as_ref()))?;
+        Ok(Self(Arc::new(Handle {
+            shared,
+            chores,
+            janitor: Some(janitor),
+        })))
+    }
+
+    /// Starts one link's view of `namespace`, which must be fit to name a folder.
+    pub fn lease(&self, namespace: &str) -> Lease {
+        Lease::new(self.clone(), namespace)
+    }
+
+    /// What `namespace` holds, once the leases dropped so far have been cleaned up after.
+    pub fn usage(&self, namespace: &str) -> Usage {
+        let (reply, answer) = mpsc::channel();
+        self.assign(Chore::Report(namespace.into(), reply));
+        answer.recv().unwrap_or_default()
+    }
+
+    /// Returns once every record written so far would survive the death of this process.
+    pub fn commit(&self) -> Result<()> {
+        self.shared().index.flush()
+    }
+
+    /// Frees some of the store, after a write to its file system has failed for lack of space.
+    pub fn make_room(&self) {
+        self.assign(Chore::DiskFull);
+    }
+
+    /// Reads a small value that belongs to no namespace and is never evicted.
+    pub fn note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.shared().index.get(Table::Notes, name.as_bytes())
+    }
+
+    pub fn set_note<T: Serialize>(&self, name: &str, value: &T) -> Result<()> {
+        let index = &self.shared().index;
+        index.insert(Table::Notes, name.as_bytes(), value)
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    fn assign(&self, chore: Chore) {
+        if self.0.chores.send(chore).is_err() {
+            tracing::error!("the store's janitor is gone, so nothing is evicted any more");
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let (Ok(()), Some(janitor)) = (self.chores.send(Chore::Close), self.janitor.take()) {
+            // A panic has been printed already, and the next start recounts the store.
+            let _ = janitor.join();
+        }
+    }
+}
+
+/// No critical section here leaves its data half changed, so a panic elsewhere is no reason to stop.
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

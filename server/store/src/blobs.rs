@@ -1,0 +1,53 @@
+//! Blob files. None is synced: each is hashed before use, so a torn one is merely absent.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use ltod_shared::Digest;
+
+use crate::{Error, Result, error::if_present, layout::discard};
+
+/// The digest and size of the file at `path`, if there is one.
+pub fn measure(path: &Path) -> Result<Option<(Digest, u64)>> {
+    let hashed = File::open(path).and_then(|file| {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(file)?;
+        Ok((hasher.finalize().into(), hasher.count()))
+    });
+    if_present(hashed, path)
+}
+
+/// Writes a blob by way of `temporary`, so that `path` never holds a part of it.
+pub fn write(contents: &[u8], temporary: &Path, path: &Path) -> Result<()> {
+    File::create_new(temporary)
+        .and_then(|mut file| file.write_all(contents))
+        .map_err(Error::at(temporary))
+        .and_then(|()| install(temporary, path))
+        .inspect_err(|_| discard(temporary))
+}
+
+/// Moves a complete file into place, read-only.
+pub fn install(complete: &Path, path: &Path) -> Result<()> {
+    fs::set_permissions(complete, fs::Permissions::from_mode(0o444))
+        .and_then(|()| match (fs::rename(complete, path), path.parent()) {
+            (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+                fs::create_dir_all(folder)?;
+                fs::rename(complete, path)
+            }
+            (renamed, _) => renamed,
+        })
+        .map_err(Error::at(path))
+}
+
+/// Gives the blob at `path` the second name `at`.
+pub fn link(path: &Path, at: &Path) -> Result<()> {
+    match fs::hard_link(path, at) {
+        Err(error) if error.kind() == io::ErrorKind::TooManyLinks => fs::copy(path, at).map(drop),
+        linked => linked,
+    }
+    .map_err(Error::at(at))
+}

@@ -1,0 +1,130 @@
+//! The thread that does the store's bookkeeping, so that no link waits for it.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        mpsc::{Receiver, RecvTimeoutError, Sender},
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use crate::{Result, Shared, Usage, entry::EntryId, layout::discard, ledger::Ledger, lock, upload};
+
+/// How long the janitor waits for more work before it flushes the index and sleeps.
+const FLUSH_DELAY: Duration = Duration::from_secs(1);
+/// One eviction frees this share of the limit, since it reads the whole ledger.
+const SLACK_DIVISOR: u64 = 10;
+
+pub enum Chore {
+    Added(EntryId, u64),
+    Dropped(EntryId),
+    /// A lease has ended. Its entries stay pinned until their use is in the ledger.
+    Released(Vec<EntryId>, Option<PathBuf>),
+    UploadAbandoned,
+    DiskFull,
+    Recount,
+    Report(String, Sender<Usage>),
+    Close,
+}
+
+pub struct Janitor {
+    shared: Arc<Shared>,
+    ledger: Ledger,
+    max_size: u64,
+    disk_full: bool,
+    /// Set while all that is over the limit is pinned, so that evicting again is of no use.
+    stuck: bool,
+}
+
+impl Janitor {
+    pub fn new(shared: Arc<Shared>, max_size: u64) -> Self {
+        Self {
+            ledger: Ledger::load(shared.clone()),
+            shared,
+            max_size,
+            disk_full: false,
+            stuck: false,
+        }
+    }
+
+    pub fn run(mut self, queue: &Receiver<Chore>) {
+        let leftovers = self.shared.layout.leftovers();
+        leftovers.for_each(|path| discard(&path));
+        upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR);
+        let mut tidied = Instant::now();
+        log_failure(self.tidy());
+        while let Some(first) = self.next_chore(queue) {
+            for chore in std::iter::once(first).chain(queue.try_iter()) {
+                if matches!(chore, Chore::Close) {
+                    log_failure(self.tidy());
+                    return log_failure(self.ledger.save());
+                }
+                log_failure(self.perform(chore));
+                // A queue that never empties must not put off eviction for ever.
+                if tidied.elapsed() > FLUSH_DELAY {
+                    break;
+                }
+            }
+            log_failure(self.tidy());
+            tidied = Instant::now();
+        }
+    }
+
+    fn next_chore(&self, queue: &Receiver<Chore>) -> Option<Chore> {
+        match queue.recv_timeout(FLUSH_DELAY) {
+            Err(RecvTimeoutError::Timeout) => {
+                log_failure(self.shared.index.flush());
+                queue.recv().ok()
+            }
+            received => received.ok(),
+        }
+    }
+
+    fn perform(&mut self, chore: Chore) -> Result<()> {
+        match chore {
+            Chore::Added(id, size) => self.ledger.add(&id, size, SystemTime::now())?,
+            Chore::Dropped(id) => self.ledger.forget(&id)?,
+            Chore::Released(ids, scratch) => self.release(&ids, scratch)?,
+            Chore::UploadAbandoned => upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR),
+            Chore::DiskFull => self.disk_full = true,
+            Chore::Recount => self.ledger.recount()?,
+            Chore::Report(namespace, reply) => {
+                log_failure(self.tidy());
+                let _ = reply.send(self.ledger.usage(&namespace));
+            }
+            Chore::Close => {}
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, ids: &[EntryId], scratch: Option<PathBuf>) -> Result<()> {
+        scratch.inspect(|folder| discard(folder));
+        let now = SystemTime::now();
+        let touched = ids.iter().try_for_each(|id| self.ledger.touch(id, now));
+        let mut pins = lock(&self.shared.pins);
+        ids.iter().for_each(|id| pins.remove(id));
+        self.stuck = false;
+        touched
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.disk_full) {
+            upload::sweep(&self.shared, 0);
+            self.ledger.make_room();
+        }
+        self.ledger.recount_if_in_doubt()?;
+        if self.ledger.bytes() > self.max_size && !self.stuck {
+            let target = self.max_size - self.max_size / SLACK_DIVISOR;
+            self.ledger.shrink_to(target)?;
+            self.stuck = self.ledger.bytes() > target;
+        }
+        Ok(())
+    }
+}
+
+fn log_failure(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "the store's bookkeeping failed");
+    }
+}

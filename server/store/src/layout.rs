@@ -1,0 +1,135 @@
+//! Where everything lies in a store's folder.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use crate::{
+    Error, Result,
+    entry::{EntryId, Kind},
+};
+
+/// Each version of the format has a folder of its own, so no version misreads another's files.
+const FORMAT_FOLDER: &str = "v1";
+
+pub struct Layout {
+    root: PathBuf,
+    /// Starts the name of each temporary of this run, which tells them from a dead run's.
+    run: String,
+    temporaries_made: AtomicU64,
+}
+
+impl Layout {
+    pub fn new(dir: &Path) -> Result<Self> {
+        let root = dir.join(FORMAT_FOLDER);
+        let mut owner_only = DirBuilder::new();
+        let created = owner_only.recursive(true).mode(0o700).create(&root);
+        created.map_err(Error::at(dir))?;
+        Ok(Self {
+            root: root.canonicalize().map_err(Error::at(dir))?,
+            run: format!("{:08x}-", fastrand::u32(..)),
+            temporaries_made: AtomicU64::new(0),
+        })
+    }
+
+    /// The store is this process's for as long as the returned file is open.
+    pub fn lock(&self) -> Result<File> {
+        let path = self.root.join("lock");
+        let file = File::create(&path).map_err(Error::at(&path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse(self.root.clone())),
+            Err(TryLockError::Error(cause)) => Err(Error::at(&path)(cause)),
+        }
+    }
+
+    pub fn create_folders(&self) -> Result<()> {
+        for folder in [self.blobs(), self.uploads(), self.temporaries()] {
+            fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
+        }
+        Ok(())
+    }
+
+    pub fn index(&self) -> PathBuf {
+        self.root.join("index")
+    }
+
+    pub fn uploads(&self) -> PathBuf {
+        self.root.join("uploads")
+    }
+
+    fn blobs(&self) -> PathBuf {
+        self.root.join("blobs")
+    }
+
+    fn temporaries(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+
+    pub fn blob(&self, id: &EntryId) -> PathBuf {
+        let hex = id.digest.to_string();
+        let relative = format!("blobs/{}/{}/{hex}", id.namespace, &hex[..2]);
+        self.root.join(relative)
+    }
+
+    pub fn upload(&self, id: &EntryId) -> PathBuf {
+        let name = format!("{}.{}", id.digest, id.namespace);
+        self.uploads().join(name)
+    }
+
+    /// A path that nothing else uses.
+    pub fn temporary(&self) -> PathBuf {
+        let number = self.temporaries_made.fetch_add(1, Ordering::Relaxed);
+        self.temporaries().join(format!("{}{number}", self.run))
+    }
+
+    /// The temporaries of earlier runs.
+    pub fn leftovers(&self) -> impl Iterator<Item = PathBuf> {
+        children(&self.temporaries())
+            .filter(|path| !file_name(path).is_some_and(|name| name.starts_with(&self.run)))
+    }
+
+    /// Every file among the blobs, with the entry that it is if it lies where one would.
+    pub fn blob_files(&self) -> impl Iterator<Item = (PathBuf, Option<EntryId>)> {
+        children(&self.blobs())
+            .flat_map(|namespace| children(&namespace))
+            .flat_map(|prefix| children(&prefix))
+            .map(|path| {
+                let id = blob_named(&path).filter(|id| self.blob(id) == path);
+                (path, id)
+            })
+    }
+}
+
+fn blob_named(path: &Path) -> Option<EntryId> {
+    Some(EntryId {
+        kind: Kind::Blob,
+        digest: file_name(path)?.parse().ok()?,
+        namespace: file_name(path.parent()?.parent()?)?.into(),
+    })
+}
+
+fn file_name(path: &Path) -> Option<&str> {
+    path.file_name()?.to_str()
+}
+
+/// What can be listed of a folder.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Removes a file or a folder. A failure costs only space, so it is logged and no more.
+pub fn discard(path: &Path) {
+    let removed = match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => return,
+    };
+    if let Err(error) = crate::error::if_present(removed, path) {
+        tracing::warn!(%error, "cannot remove a file from the store");
+    }
+}

@@ -1,0 +1,217 @@
+//! The size and last use of every entry, and eviction by them. Only the janitor keeps it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Result, Shared,
+    entry::{EntryId, Kind},
+    index::Table,
+    layout::discard,
+    lease::Record,
+    lock,
+};
+
+/// Present only while the store is closed, so its absence means that the last run was cut short.
+const TOTALS_NOTE: &[u8] = b"store/totals";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub bytes: u64,
+    pub entries: u64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Row {
+    /// Microseconds since 1970.
+    used: u64,
+    size: u64,
+}
+
+pub struct Ledger {
+    shared: Arc<Shared>,
+    totals: BTreeMap<String, Usage>,
+    /// Whether the rows and totals are known to match what is stored.
+    exact: bool,
+}
+
+impl Ledger {
+    pub fn load(shared: Arc<Shared>) -> Self {
+        let totals = shared.index.get(Table::Notes, TOTALS_NOTE);
+        let taken = shared.index.remove(Table::Notes, TOTALS_NOTE);
+        Self {
+            exact: taken.and_then(|()| shared.index.flush()).is_ok() && totals.is_some(),
+            totals: totals.unwrap_or_default(),
+            shared,
+        }
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let index = &self.shared.index;
+        if self.exact && !index.take_lost_writes() {
+            index.insert(Table::Notes, TOTALS_NOTE, &self.totals)?;
+        }
+        index.flush()
+    }
+
+    pub fn usage(&self, namespace: &str) -> Usage {
+        self.totals.get(namespace).copied().unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.totals.values().map(|usage| usage.bytes).sum()
+    }
+
+    pub fn add(&mut self, id: &EntryId, size: u64, used: SystemTime) -> Result<()> {
+        self.uncount(id);
+        self.count(id, size);
+        let used = microseconds(used);
+        self.write(id, Row { used, size })
+    }
+
+    pub fn touch(&self, id: &EntryId, used: SystemTime) -> Result<()> {
+        let used = microseconds(used);
+        self.row(id)
+            .map_or(Ok(()), |row| self.write(id, Row { used, ..row }))
+    }
+
+    pub fn forget(&mut self, id: &EntryId) -> Result<()> {
+        self.uncount(id);
+        self.shared.index.remove(Table::Entries, &id.to_key())
+    }
+
+    /// Evicts the least recently used entries that no lease holds, until `target` bytes are left.
+    pub fn shrink_to(&mut self, target: u64) -> Result<()> {
+        let mut candidates = Vec::new();
+        self.shared.index.scan(Table::Entries, |key, row| {
+            candidates.push((row.map_or(0, |row: Row| row.used), key.to_vec()));
+            Ok(())
+        })?;
+        candidates.sort_unstable();
+        let shared = self.shared.clone();
+        for id in candidates
+            .iter()
+            .filter_map(|(_, key)| EntryId::from_key(key))
+        {
+            if self.bytes() <= target {
+                break;
+            }
+            // Held throughout, since a lease pins an entry before it looks for it.
+            let pins = lock(&shared.pins);
+            if !pins.holds(&id) {
+                match id.kind {
+                    Kind::Blob => discard(&shared.layout.blob(&id)),
+                    Kind::Record => shared.index.remove(Table::Records, &id.to_key())?,
+                }
+                self.forget(&id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees a quarter of the store after the disk has filled.
+    pub fn make_room(&mut self) {
+        let target = self.bytes() - self.bytes() / 4;
+        if self.shrink_to(target).is_err() {
+            self.discard_oldest_files();
+        }
+    }
+
+    /// On a full disk the index may not even open, which leaves the files' own times to go by.
+    fn discard_oldest_files(&mut self) {
+        let mut files: Vec<_> = (self.shared.layout.blob_files())
+            .filter_map(|(path, id)| Some((fs::metadata(path).ok()?.modified().ok()?, id?)))
+            .collect();
+        files.sort_unstable_by_key(|(modified, _)| *modified);
+        let pins = lock(&self.shared.pins);
+        let unpinned = files.iter().filter(|(_, id)| !pins.holds(id));
+        for (_, id) in unpinned.take(files.len().div_ceil(4)) {
+            discard(&self.shared.layout.blob(id));
+        }
+        self.exact = false;
+    }
+
+    /// Recounts the store if a crash or a failure of the index has left the ledger in doubt.
+    pub fn recount_if_in_doubt(&mut self) -> Result<()> {
+        if self.shared.index.take_lost_writes() || !self.exact {
+            self.recount()?;
+        }
+        Ok(())
+    }
+
+    /// Makes the rows and totals match the files and records that exist.
+    pub fn recount(&mut self) -> Result<()> {
+        self.exact = false;
+        self.totals.clear();
+        self.count_rows()?;
+        self.adopt_strays()?;
+        self.exact = true;
+        Ok(())
+    }
+
+    fn count_rows(&mut self) -> Result<()> {
+        let shared = self.shared.clone();
+        let record = |key: &[u8]| shared.index.get::<Record>(Table::Records, key);
+        shared.index.scan(Table::Entries, |key, row: Option<Row>| {
+            let stored = EntryId::from_key(key).filter(|id| match id.kind {
+                Kind::Blob => shared.layout.blob(id).exists(),
+                Kind::Record => record(key).is_some(),
+            });
+            match stored.zip(row) {
+                Some((id, row)) => self.count(&id, row.size),
+                None => shared.index.remove(Table::Entries, key)?,
+            }
+            Ok(())
+        })
+    }
+
+    fn adopt_strays(&mut self) -> Result<()> {
+        let shared = self.shared.clone();
+        for (path, id) in shared.layout.blob_files() {
+            if let Some(id) = id.filter(|id| self.row(id).is_none())
+                && let Ok(file) = fs::metadata(path)
+            {
+                self.add(&id, file.len(), file.modified().unwrap_or(UNIX_EPOCH))?;
+            }
+        }
+        shared.index.scan(Table::Records, |key, record| {
+            match EntryId::from_key(key).zip(record) {
+                Some((id, _)) if self.row(&id).is_some() => Ok(()),
+                Some((id, record)) => self.add(&id, Record::size(&record), SystemTime::now()),
+                None => shared.index.remove(Table::Records, key),
+            }
+        })
+    }
+
+    fn row(&self, id: &EntryId) -> Option<Row> {
+        self.shared.index.get(Table::Entries, &id.to_key())
+    }
+
+    fn write(&self, id: &EntryId, row: Row) -> Result<()> {
+        self.shared.index.insert(Table::Entries, &id.to_key(), &row)
+    }
+
+    fn count(&mut self, id: &EntryId, size: u64) {
+        let usage = self.totals.entry(id.namespace.to_string()).or_default();
+        usage.bytes += size;
+        usage.entries += 1;
+    }
+
+    fn uncount(&mut self, id: &EntryId) {
+        if let Some((row, usage)) = self.row(id).zip(self.totals.get_mut(&*id.namespace)) {
+            usage.bytes = usage.bytes.saturating_sub(row.size);
+            usage.entries = usage.entries.saturating_sub(1);
+        }
+    }
+}
+
+fn microseconds(time: SystemTime) -> u64 {
+    let elapsed = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    elapsed.as_micros() as u64
+}

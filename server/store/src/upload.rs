@@ -1,0 +1,130 @@
+//! Blobs that arrive in parts, and may be resumed after a lost connection or a restart.
+
+use std::{
+    cmp::Reverse,
+    collections::HashSet,
+    fs::{self, File},
+    io::Write,
+    path::PathBuf,
+    sync::Mutex,
+    time::Duration,
+};
+
+use ltod_shared::Digest;
+
+use crate::{
+    Error, Lease, Result, Shared, blobs,
+    janitor::Chore,
+    layout::{children, discard},
+    lock,
+};
+
+const RESUMABLE_FOR: Duration = Duration::from_secs(3600);
+
+/// The files in the uploads folder that are being written.
+pub(crate) type Claims = Mutex<HashSet<PathBuf>>;
+
+/// A blob on its way in. If it is dropped unfinished, a later upload goes on from there.
+pub struct Upload {
+    lease: Lease,
+    digest: Digest,
+    path: PathBuf,
+    resumable: bool,
+    received: u64,
+}
+
+impl Lease {
+    pub fn begin_upload(&self, digest: &Digest) -> Upload {
+        let Shared {
+            layout, uploads, ..
+        } = self.shared();
+        let partial = layout.upload(&self.pin_blob(digest).0);
+        // A second client that sends the same blob at the same time gets a file of its own.
+        let resumable = lock(uploads).insert(partial.clone());
+        let path = if resumable {
+            partial
+        } else {
+            layout.temporary()
+        };
+        Upload {
+            lease: self.clone(),
+            digest: *digest,
+            received: fs::metadata(&path).map_or(0, |file| file.len()),
+            path,
+            resumable,
+        }
+    }
+}
+
+impl Upload {
+    pub fn received(&self) -> u64 {
+        self.received
+    }
+
+    /// Throws away what has been received.
+    pub fn restart(&mut self) {
+        discard(&self.path);
+        self.received = 0;
+    }
+
+    pub fn append(&mut self, data: &[u8]) -> Result<()> {
+        let file = File::options().create(true).append(true).open(&self.path);
+        file.and_then(|mut file| file.write_all(data))
+            .map_err(Error::at(&self.path))
+            .inspect_err(|_| self.restart())?;
+        self.received += data.len() as u64;
+        Ok(())
+    }
+
+    /// Stores what was received if it has the right digest, and otherwise throws it away.
+    pub fn finish(mut self) -> Result<()> {
+        let stored = self.store();
+        self.restart();
+        stored
+    }
+
+    fn store(&self) -> Result<()> {
+        let measured = blobs::measure(&self.path)?;
+        let (_, size) = measured
+            .filter(|(actual, _)| *actual == self.digest)
+            .ok_or(Error::Mismatch(self.digest))?;
+        let (id, path) = self.lease.pin_blob(&self.digest);
+        blobs::install(&self.path, &path)?;
+        self.lease.added(id, size);
+        Ok(())
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if !self.resumable {
+            return discard(&self.path);
+        }
+        lock(&self.lease.shared().uploads).remove(&self.path);
+        if self.received > 0 {
+            self.lease.store().assign(Chore::UploadAbandoned);
+        }
+    }
+}
+
+/// Removes abandoned uploads, but for the most recent ones that fit in `budget` bytes.
+pub(crate) fn sweep(shared: &Shared, budget: u64) {
+    let claims = lock(&shared.uploads);
+    let mut abandoned: Vec<_> = children(&shared.layout.uploads())
+        .filter(|path| !claims.contains(path))
+        .filter_map(|path| {
+            let file = fs::metadata(&path).ok()?;
+            Some((file.modified().ok()?, file.len(), path))
+        })
+        .collect();
+    abandoned.sort_unstable_by_key(|(modified, ..)| Reverse(*modified));
+    let mut kept = 0;
+    for (modified, size, path) in abandoned {
+        let stale = modified.elapsed().is_ok_and(|age| age > RESUMABLE_FOR);
+        if stale || kept + size > budget {
+            discard(&path);
+        } else {
+            kept += size;
+        }
+    }
+}
