@@ -1,0 +1,62 @@
+//! The name indexes, which a debugger reads from objects when there is no dSYM.
+
+mod apple;
+mod names;
+mod public;
+
+use ltod_jobs::DebugSubstitutions;
+
+use crate::Result;
+use crate::macho::{Object, Rewrite};
+use crate::strings::StringPool;
+
+const APPLE_TABLES: [&str; 4] = [
+    "__apple_names",
+    "__apple_types",
+    "__apple_namespac",
+    "__apple_objc",
+];
+
+/// Each with whether its entries have GNU's byte of flags.
+const PUBLIC_NAMES: [(&str, bool); 4] = [
+    ("__debug_pubnames", false),
+    ("__debug_pubtypes", false),
+    ("__debug_gnu_pubn", true),
+    ("__debug_gnu_pubt", true),
+];
+
+pub fn restore(
+    object: &Object,
+    strings: &mut StringPool,
+    substitutions: &DebugSubstitutions,
+) -> Result<Vec<Rewrite>> {
+    let mut rewrites = Vec::new();
+    if substitutions.strings.is_empty() {
+        return Ok(rewrites);
+    }
+    for name in APPLE_TABLES {
+        let table = apple::restore(object.dwarf(name), strings)?;
+        rewrites.extend(table.map(|table| Rewrite::new(name, table)));
+    }
+    for (name, has_flags) in PUBLIC_NAMES {
+        let sets = public::restore(object.dwarf(name), has_flags, substitutions)?;
+        rewrites.push(Rewrite::new(name, sets));
+    }
+    let indexes = names::restore(object.dwarf("__debug_names"), strings)?;
+    rewrites.push(Rewrite::new("__debug_names", indexes));
+    Ok(rewrites)
+}
+
+/// The order of names in both kinds of hash table.
+fn table_order(hash: u32, buckets: u32) -> (u32, u32) {
+    (hash % buckets, hash)
+}
+
+/// The position of each bucket's first hash, given the hashes in table order.
+fn bucket_starts(hashes: impl Iterator<Item = u32>, buckets: u32) -> Vec<Option<u32>> {
+    let mut starts = vec![None; buckets as usize];
+    for (position, hash) in (0..).zip(hashes) {
+        starts[(hash % buckets) as usize].get_or_insert(position);
+    }
+    starts
+}
