@@ -20,7 +20,8 @@ pub enum Chore {
     Added(EntryId, u64),
     Dropped(EntryId),
     /// A lease has ended. Its entries stay pinned until their use is in the ledger.
-    Released(Vec<EntryId>, Option<PathBuf>),
+    Released(Vec<EntryId>),
+    Discard(PathBuf),
     UploadAbandoned,
     DiskFull,
     Recount,
@@ -85,7 +86,8 @@ impl Janitor {
         match chore {
             Chore::Added(id, size) => self.ledger.add(&id, size, SystemTime::now())?,
             Chore::Dropped(id) => self.ledger.forget(&id)?,
-            Chore::Released(ids, scratch) => self.release(&ids, scratch)?,
+            Chore::Released(ids) => self.release(&ids)?,
+            Chore::Discard(path) => discard(&path),
             Chore::UploadAbandoned => upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR),
             Chore::DiskFull => self.disk_full = true,
             Chore::Recount => self.ledger.recount()?,
@@ -98,8 +100,7 @@ impl Janitor {
         Ok(())
     }
 
-    fn release(&mut self, ids: &[EntryId], scratch: Option<PathBuf>) -> Result<()> {
-        scratch.inspect(|folder| discard(folder));
+    fn release(&mut self, ids: &[EntryId]) -> Result<()> {
         let now = SystemTime::now();
         let touched = ids.iter().try_for_each(|id| self.ledger.touch(id, now));
         let mut pins = lock(&self.shared.pins);

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Each version of the format has a folder of its own, so no version misreads another's files.
-const FORMAT_FOLDER: &str = "v1";
+pub const FORMAT_FOLDER: &str = "v1";
 
 pub struct Layout {
     root: PathBuf,

@@ -43,33 +43,52 @@ impl Record {
 
 /// Sees one namespace. Whatever it touches is safe from eviction until its last clone is dropped.
 #[derive(Clone)]
-pub struct Lease(Arc<Holdings>);
+pub struct Lease {
+    holdings: Arc<Holdings>,
+    scratch: Arc<Scratch>,
+}
+
+struct Scratch {
+    store: Store,
+    folder: OnceLock<PathBuf>,
+}
 
 struct Holdings {
     store: Store,
     namespace: Arc<str>,
-    scratch: OnceLock<PathBuf>,
     /// The pinned entries, and whether each has been seen to match its digest.
     held: Mutex<HashMap<EntryId, bool>>,
 }
 
 impl Lease {
     pub(crate) fn new(store: Store, namespace: &str) -> Self {
-        Self(Arc::new(Holdings {
+        Self::with_new_scratch(Arc::new(Holdings {
             store,
             namespace: namespace.into(),
-            scratch: OnceLock::new(),
             held: Mutex::default(),
         }))
     }
 
+    /// A clone with a scratch folder of its own, for starting over.
+    pub fn renew(&self) -> Self {
+        Self::with_new_scratch(self.holdings.clone())
+    }
+
+    fn with_new_scratch(holdings: Arc<Holdings>) -> Self {
+        let scratch = Arc::new(Scratch {
+            store: holdings.store.clone(),
+            folder: OnceLock::new(),
+        });
+        Self { holdings, scratch }
+    }
+
     pub fn namespace(&self) -> &str {
-        &self.0.namespace
+        &self.holdings.namespace
     }
 
     /// A private folder on the store's file system, removed after the lease ends.
     pub fn scratch(&self) -> &Path {
-        self.0.scratch.get_or_init(|| {
+        self.scratch.folder.get_or_init(|| {
             let folder = self.shared().layout.temporary();
             // Whoever writes there reports the failure.
             let _ = fs::create_dir(&folder);
@@ -100,16 +119,12 @@ impl Lease {
 
     pub fn put(&self, contents: &[u8]) -> Result<Digest> {
         let digest = Digest::of(contents);
-        self.write(&digest, contents)?;
-        Ok(digest)
-    }
-
-    /// Stores `contents` only if they have the digest that their sender claims.
-    pub fn put_as(&self, digest: &Digest, contents: &[u8]) -> Result<()> {
-        if Digest::of(contents) != *digest {
-            return Err(Error::Mismatch(*digest));
+        if !self.verify(&digest)? {
+            let (id, path) = self.pin_blob(&digest);
+            blobs::write(contents, &self.shared().layout.temporary(), &path)?;
+            self.added(id, contents.len() as u64);
         }
-        self.write(digest, contents)
+        Ok(digest)
     }
 
     /// The blob's contents. A damaged blob is dropped, and reads as absent.
@@ -124,7 +139,7 @@ impl Lease {
     /// Whether the blob is stored and intact. A damaged blob is dropped.
     pub fn verify(&self, digest: &Digest) -> Result<bool> {
         let (id, path) = self.pin_blob(digest);
-        if lock(&self.0.held).get(&id) == Some(&true) {
+        if lock(&self.holdings.held).get(&id) == Some(&true) && path.exists() {
             return Ok(true);
         }
         Ok(blobs::measure(&path)?.is_some_and(|(actual, _)| self.judge(id, actual)))
@@ -164,24 +179,15 @@ impl Lease {
         Ok(())
     }
 
-    fn write(&self, digest: &Digest, contents: &[u8]) -> Result<()> {
-        if !self.verify(digest)? {
-            let (id, path) = self.pin_blob(digest);
-            blobs::write(contents, &self.shared().layout.temporary(), &path)?;
-            self.added(id, contents.len() as u64);
-        }
-        Ok(())
-    }
-
     pub(crate) fn added(&self, id: EntryId, size: u64) {
-        lock(&self.0.held).insert(id.clone(), true);
+        lock(&self.holdings.held).insert(id.clone(), true);
         self.store().assign(Chore::Added(id, size));
     }
 
     /// Takes note of what a blob's file hashed to, and returns whether that is right.
     fn judge(&self, id: EntryId, actual: Digest) -> bool {
         let intact = actual == id.digest;
-        lock(&self.0.held).insert(id.clone(), intact);
+        lock(&self.holdings.held).insert(id.clone(), intact);
         if !intact {
             tracing::warn!(digest = %id.digest, "dropping a damaged blob");
             discard(&self.shared().layout.blob(&id));
@@ -200,9 +206,9 @@ impl Lease {
         let id = EntryId {
             kind,
             digest,
-            namespace: self.0.namespace.clone(),
+            namespace: self.holdings.namespace.clone(),
         };
-        lock(&self.0.held).entry(id.clone()).or_insert_with(|| {
+        lock(&self.holdings.held).entry(id.clone()).or_insert_with(|| {
             lock(&self.shared().pins).add(id.clone());
             false
         });
@@ -210,7 +216,7 @@ impl Lease {
     }
 
     pub(crate) fn store(&self) -> &Store {
-        &self.0.store
+        &self.holdings.store
     }
 
     pub(crate) fn shared(&self) -> &Shared {
@@ -221,6 +227,14 @@ impl Lease {
 impl Drop for Holdings {
     fn drop(&mut self) {
         let ids = lock(&self.held).drain().map(|(id, _)| id).collect();
-        self.store.assign(Chore::Released(ids, self.scratch.take()));
+        self.store.assign(Chore::Released(ids));
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Some(folder) = self.folder.take() {
+            self.store.assign(Chore::Discard(folder));
+        }
     }
 }

@@ -69,6 +69,10 @@ struct Shared {
 }
 
 impl Store {
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(layout::FORMAT_FOLDER).is_dir()
+    }
+
     pub fn open(dir: impl AsRef<Path>, options: Options) -> Result<Self> {
         let layout = Layout::new(dir.as_ref())?;
         let lock = layout.lock()?;
