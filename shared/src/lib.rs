@@ -1,6 +1,8 @@
 //! What the shim and the server must agree on.
 
 mod digest;
+pub mod ld64;
+pub mod wire;
 
 pub use digest::{Digest, InvalidDigest, Key, KeyBuilder};
 
