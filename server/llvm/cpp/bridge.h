@@ -1,0 +1,19 @@
+// The entry points that src/ffi.rs declares.
+#pragma once
+
+#include "rust/cxx.h"
+
+namespace ltod::ffi {
+
+struct OptimizeJob;
+struct Options;
+struct Scan;
+struct Sink;
+enum class Stage : uint8_t;
+
+Scan scan(rust::Str Path);
+bool verify(rust::Str Path);
+void optimize(const OptimizeJob &Job, const Sink &Out);
+void compile(const Options &Opts, Stage From, rust::Slice<const uint8_t> Bitcode, const Sink &Out);
+
+} // namespace ltod::ffi

@@ -1,0 +1,32 @@
+// Finds all the metadata that a shard will carry.
+#pragma once
+
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+
+namespace ltod::shard {
+
+/// Every list is in order of discovery, which depends on nothing outside the shard. On its way the
+/// walk removes differences that mean nothing to later passes, but would change the shard's key.
+class MetadataWalk {
+public:
+  void add(llvm::GlobalObject &Object);
+  void add(llvm::NamedMDNode &List);
+  void add(llvm::Metadata *Root);
+
+  std::vector<llvm::MDNode *> Nodes;
+  std::vector<llvm::DICompileUnit *> Units;
+  llvm::SetVector<llvm::GlobalValue *> Globals;
+
+private:
+  void add(llvm::Instruction &I);
+  void discover(llvm::Metadata *Item);
+  void discover(llvm::Constant *C);
+  void drain();
+
+  llvm::DenseSet<const llvm::MDNode *> Seen;
+  size_t Expanded = 0;
+};
+
+} // namespace ltod::shard

@@ -1,0 +1,127 @@
+//! Between the jobs' types and their mirrors in the bridge.
+
+use bytes::Bytes;
+use ltod_jobs as jobs;
+
+use crate::ffi;
+
+pub fn options(options: jobs::CodeOptions) -> ffi::Options {
+    let wanted = options.remarks.is_some();
+    let remarks = options.remarks.unwrap_or_default();
+    ffi::Options {
+        opt_level: options.opt_level,
+        codegen_level: options.codegen_level,
+        llvm_args: options.llvm_args,
+        address_significance: options.address_significance,
+        remarks: wanted,
+        remarks_filter: remarks.filter,
+        remarks_with_hotness: remarks.with_hotness,
+        remarks_hotness_threshold: remarks.hotness_threshold,
+    }
+}
+
+pub fn optimize_job(job: jobs::OptimizeJob) -> ffi::OptimizeJob {
+    ffi::OptimizeJob {
+        modules: job.modules.into_iter().map(module_input).collect(),
+        options: options(job.options),
+        shard_size: job.sharding.map_or(0, |sharding| sharding.size.max(1)),
+        split_minsize: job.sharding.is_some_and(|sharding| sharding.split_minsize),
+        strings_are_merged: job
+            .sharding
+            .is_some_and(|sharding| sharding.strings_are_merged),
+        inputs_verified: job.inputs_verified,
+        real_lines: job.real_lines,
+        codegen_only: job.codegen_only,
+        save_temps: job.save_temps,
+    }
+}
+
+fn module_input(module: jobs::ModuleInput) -> ffi::ModuleInput {
+    let resolution = |verdict: jobs::Resolution| ffi::Resolution {
+        prevailing: verdict.prevailing,
+        final_in_image: verdict.final_in_image,
+        visible_to_native: verdict.visible_to_native,
+        exported: verdict.exported,
+    };
+    ffi::ModuleInput {
+        path: module.path.display().to_string(),
+        name: module.name,
+        resolutions: module.resolutions.into_iter().map(resolution).collect(),
+    }
+}
+
+pub fn stage(stage: jobs::Stage) -> ffi::Stage {
+    match stage {
+        jobs::Stage::Tail => ffi::Stage::Tail,
+        jobs::Stage::ThinBackend => ffi::Stage::ThinBackend,
+        jobs::Stage::CodegenOnly => ffi::Stage::CodegenOnly,
+    }
+}
+
+pub fn severity(severity: ffi::Severity) -> jobs::Severity {
+    match severity {
+        ffi::Severity::Warning => jobs::Severity::Warning,
+        ffi::Severity::Remark => jobs::Severity::Remark,
+        _ => jobs::Severity::Error,
+    }
+}
+
+pub fn unit(unit: ffi::Unit, bitcode: &[u8]) -> jobs::Unit {
+    let file = |file: ffi::SourceFile| jobs::SourceFile {
+        name: file.name.bytes,
+        directory: file.directory.bytes,
+        md5: file.md5.try_into().ok(),
+    };
+    let function = |function: ffi::UnitFunction| (function.symbol, function.module.try_into().ok());
+    jobs::Unit {
+        position: unit.position,
+        name: unit.name,
+        stage: match unit.stage {
+            ffi::Stage::Tail => jobs::Stage::Tail,
+            ffi::Stage::ThinBackend => jobs::Stage::ThinBackend,
+            _ => jobs::Stage::CodegenOnly,
+        },
+        bitcode: Bytes::copy_from_slice(bitcode),
+        cost: unit.cost,
+        substitutions: jobs::DebugSubstitutions {
+            lines: unit.lines,
+            strings: unit.strings.into_iter().map(|text| text.bytes).collect(),
+            files: unit.files.into_iter().map(file).collect(),
+        },
+        functions: unit.functions.into_iter().map(function).collect(),
+    }
+}
+
+pub fn scan(scan: ffi::Scan) -> jobs::Reply {
+    if !scan.failure.is_empty() {
+        return jobs::Reply::Unreadable {
+            producer: scan.producer,
+            reason: scan.failure,
+            foreign: scan.foreign,
+        };
+    }
+    let linker_options = scan.linker_options.into_iter();
+    jobs::Reply::Scanned(jobs::ModuleSymbols {
+        triple: scan.triple,
+        thin: scan.thin,
+        symbols: scan.symbols.into_iter().map(symbol).collect(),
+        linker_options: linker_options.map(|option| option.words).collect(),
+        has_categories: scan.has_categories,
+    })
+}
+
+fn symbol(symbol: ffi::Symbol) -> jobs::Symbol {
+    let size = symbol.common_size;
+    jobs::Symbol {
+        name: symbol.name,
+        kind: match (symbol.undefined, symbol.common) {
+            (true, _) => jobs::SymbolKind::Undefined,
+            (false, true) => jobs::SymbolKind::Common { size },
+            (false, false) => jobs::SymbolKind::Defined,
+        },
+        weak: symbol.weak,
+        hidden: symbol.hidden,
+        can_be_hidden: symbol.can_be_hidden,
+        one_definition_rule: symbol.one_definition_rule,
+    }
+}

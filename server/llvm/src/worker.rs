@@ -1,0 +1,109 @@
+//! The main loop of `ltod worker`.
+
+use std::{
+    ffi::{CStr, c_char},
+    io,
+    process::ExitCode,
+    thread,
+};
+
+use llvm_sys::{error_handling, target};
+use ltod_jobs::{CompileJob, Compiled, OptimizeJob, Optimized, Reply, Request, frame};
+
+use crate::{
+    convert, ffi,
+    sink::Sink,
+    streams::{Capture, send},
+};
+
+/// LLVM recurses over types and expressions, whose depth is the user's choice.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Answers the jobs on standard input until it closes.
+pub fn run_worker() -> ExitCode {
+    let served = thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(serve)
+        .map(thread::JoinHandle::join);
+    match served {
+        Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) | Err(error) => {
+            eprintln!("ltod worker: {error}");
+            ExitCode::FAILURE
+        }
+        Ok(Err(_panic)) => ExitCode::FAILURE,
+    }
+}
+
+fn serve() -> io::Result<()> {
+    let mut capture = Capture::install()?;
+    initialize_llvm();
+    while let Some(request) = frame::read(&mut io::stdin().lock())? {
+        match request {
+            Request::Scan(path) => send(&convert::scan(ffi::scan(&path.to_string_lossy()))),
+            Request::Verify(path) => send(&Reply::Verified {
+                clean: ffi::verify(&path.to_string_lossy()),
+            }),
+            Request::Compile(job) => compile(job, &mut capture)?,
+            // The merged module is never freed, so this process is of no further use.
+            Request::Optimize(job) => return optimize(job, &mut capture),
+        }
+    }
+    Ok(())
+}
+
+fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
+    let sink = Sink::default();
+    let printed = capture.during(|| ffi::optimize(&convert::optimize_job(job), &sink))?;
+    let collected = sink.finish();
+    if let Some(object) = collected.object {
+        send(&Reply::Object(object));
+    }
+    send(&Reply::Optimized(Optimized {
+        diagnostics: collected.diagnostics,
+        remarks: collected.remarks,
+        printed,
+        phases_ms: collected.phases_ms,
+    }));
+    Ok(())
+}
+
+fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {
+    let sink = Sink::default();
+    let (options, stage) = (convert::options(job.options), convert::stage(job.stage));
+    let printed = capture.during(|| ffi::compile(&options, stage, &job.bitcode, &sink))?;
+    let collected = sink.finish();
+    send(&Reply::Compiled(Compiled {
+        object: collected.object.unwrap_or_default(),
+        diagnostics: collected.diagnostics,
+        remarks: collected.remarks,
+        printed,
+        fingerprints: collected.fingerprints,
+    }));
+    Ok(())
+}
+
+fn initialize_llvm() {
+    // SAFETY: these run once, before any other use of LLVM.
+    unsafe {
+        error_handling::LLVMInstallFatalErrorHandler(Some(report_fatal_error));
+        target::LLVMInitializeAArch64TargetInfo();
+        target::LLVMInitializeAArch64Target();
+        target::LLVMInitializeAArch64TargetMC();
+        target::LLVMInitializeAArch64AsmPrinter();
+        target::LLVMInitializeAArch64AsmParser();
+        target::LLVMInitializeX86TargetInfo();
+        target::LLVMInitializeX86Target();
+        target::LLVMInitializeX86TargetMC();
+        target::LLVMInitializeX86AsmPrinter();
+        target::LLVMInitializeX86AsmParser();
+    }
+}
+
+extern "C" fn report_fatal_error(reason: *const c_char) {
+    // SAFETY: LLVM passes a C string that outlives the call.
+    let reason = unsafe { CStr::from_ptr(reason) };
+    send(&Reply::Failed(reason.to_string_lossy().into_owned()));
+    // SAFETY: ends the process without running LLVM's destructors on a broken state.
+    unsafe { libc::_exit(1) }
+}
