@@ -1,7 +1,7 @@
 //! Where the tools under test, and the tools that judge them, are installed.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use crate::Arch;
 
@@ -56,8 +56,16 @@ pub fn binary(name: &str) -> PathBuf {
     path
 }
 
+/// The paths in a folder, sorted.
+pub fn entries_of(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|e| Ok(e?.path())).collect());
+    let mut paths: Vec<_> = entries.unwrap_or_else(|e| panic!("{}: {e}", folder.display()));
+    paths.sort();
+    paths
+}
+
 /// `target/debug` or `target/release`, whichever holds the running executable.
-pub(crate) fn profile_dir() -> PathBuf {
+fn profile_dir() -> PathBuf {
     let mut folder = env::current_exe().expect("the running executable has a path");
     folder.pop();
     if folder.ends_with("deps") {
