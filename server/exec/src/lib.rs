@@ -1,1 +1,37 @@
 //! Cores, sandboxed processes and the cache of compiled units.
+//!
+//! One [`Executor`] serves all links. Each link takes a [`LinkExecutor`] from it, which runs the
+//! link's jobs in processes of its own, on cores that the links share.
+
+mod cache;
+mod child;
+mod compile;
+mod crew;
+mod executor;
+mod failure;
+mod farm;
+mod link;
+mod linux;
+mod options;
+mod process;
+mod schedule;
+mod toolchain;
+mod watchdog;
+mod worker;
+
+pub use child::WorkerArgs;
+pub use compile::CompiledUnit;
+pub use executor::{Executor, ExecutorConfig};
+pub use failure::{Failure, Rejected};
+pub use farm::{Farm, FarmSlot};
+pub use link::LinkExecutor;
+pub use options::Options;
+pub use schedule::Load;
+pub use toolchain::Program;
+
+/// No update under these locks can be left half done, so a panic elsewhere need not spread.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,144 @@
+//! Compiled units by content, and the units that are being compiled right now.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
+
+use anyhow::Result;
+use bytes::Bytes;
+use ltod_jobs::{CompileJob, Compiled, frame};
+use ltod_shared::{Digest, Key};
+use ltod_store::Lease;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+
+use crate::locked;
+
+pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
+    // Listed in full, so that a new field cannot be left out of the key.
+    let CompileJob {
+        options,
+        stage,
+        bitcode,
+    } = job;
+    let key = Key::builder("unit")
+        .field(identity.0.0)
+        .field(frame::encode(&(options, stage))?)
+        .field(bitcode);
+    Ok(key.finish())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    object: Digest,
+    /// Without its object.
+    rest: Compiled,
+}
+
+/// Misses if the object has been evicted or damaged.
+pub(crate) fn fetch(lease: &Lease, key: &Key) -> Result<Option<(Compiled, Digest)>> {
+    let Some(record) = lease.recall::<Record>(key)? else {
+        return Ok(None);
+    };
+    let found = lease.read(&record.object)?.map(|object| Compiled {
+        object,
+        ..record.rest
+    });
+    Ok(found.map(|compiled| (compiled, record.object)))
+}
+
+pub(crate) fn remember(lease: &Lease, key: &Key, unit: &Compiled, object: Digest) -> Result<()> {
+    let rest = Compiled {
+        object: Bytes::new(),
+        ..unit.clone()
+    };
+    Ok(lease.remember(key, &Record { object, rest })?)
+}
+
+/// One lock for each unit in flight. Its holder compiles, and whoever comes next finds the unit
+/// in the cache, or compiles it if the holder failed or was cancelled.
+#[derive(Default)]
+pub(crate) struct Flights(Mutex<FlightTable>);
+
+#[derive(Default)]
+struct FlightTable {
+    locks: HashMap<(String, Key), Weak<AsyncMutex<()>>>,
+    sweep_at: usize,
+}
+
+impl Flights {
+    pub async fn take_turn(&self, namespace: &str, key: Key) -> OwnedMutexGuard<()> {
+        let lock = locked(&self.0).lock_for(namespace, key);
+        lock.lock_owned().await
+    }
+}
+
+impl FlightTable {
+    fn lock_for(&mut self, namespace: &str, key: Key) -> Arc<AsyncMutex<()>> {
+        if self.locks.len() >= self.sweep_at {
+            self.locks.retain(|_, lock| lock.strong_count() > 0);
+            self.sweep_at = 2 * self.locks.len() + 1;
+        }
+        let entry = self.locks.entry((namespace.into(), key)).or_default();
+        let lock = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&lock);
+        lock
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use ltod_jobs::{CodeOptions, Stage};
+
+    use super::*;
+
+    fn key(name: &str) -> Key {
+        Key::builder(name).finish()
+    }
+
+    #[test]
+    fn every_part_of_a_job_is_in_its_key() {
+        let job = CompileJob {
+            options: CodeOptions::default(),
+            stage: Stage::Tail,
+            bitcode: "code".into(),
+        };
+        let original = unit_key(key("llvm"), &job).unwrap();
+        assert_ne!(unit_key(key("another llvm"), &job).unwrap(), original);
+
+        let changes: [fn(&mut CompileJob); 4] = [
+            |job| job.bitcode = "other".into(),
+            |job| job.stage = Stage::CodegenOnly,
+            |job| job.options.codegen_level = 3,
+            |job| job.options.llvm_args.push("-mcpu=apple-m1".into()),
+        ];
+        for change in changes {
+            let mut changed = job.clone();
+            change(&mut changed);
+            assert_ne!(unit_key(key("llvm"), &changed).unwrap(), original);
+        }
+    }
+
+    #[test]
+    fn only_the_same_unit_in_the_same_namespace_waits() {
+        let flights = Flights::default();
+        let turn = |namespace, name| flights.take_turn(namespace, key(name)).now_or_never();
+        let leader = turn("team", "unit").unwrap();
+        assert!(turn("team", "unit").is_none());
+        assert!(turn("team", "another unit").is_some());
+        assert!(turn("another team", "unit").is_some());
+        drop(leader);
+        assert!(turn("team", "unit").is_some());
+    }
+
+    #[test]
+    fn finished_flights_are_forgotten() {
+        let mut table = FlightTable::default();
+        for number in 0..1000 {
+            table.lock_for("team", key(&number.to_string()));
+        }
+        assert!(table.locks.len() < 4);
+    }
+}

@@ -1,0 +1,153 @@
+//! One unit's way to its object: the cache, another link's work in flight, the farm or a core.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use ltod_jobs::{CompileJob, Compiled, Reply, Request, Severity};
+use ltod_shared::{Digest, Key};
+use ltod_store::Lease;
+use tokio::task::spawn_blocking;
+
+use crate::{
+    FarmSlot, LinkExecutor, Rejected, cache,
+    child::Role,
+    schedule::{Core, Demand},
+};
+
+#[derive(Clone, Debug)]
+pub struct CompiledUnit {
+    pub compiled: Compiled,
+    /// Of the object, which is in the store unless the diagnostics hold an error.
+    pub digest: Digest,
+    pub cached: bool,
+    pub remote: bool,
+    /// When the work began, after any wait for a core.
+    pub started: Instant,
+    pub took: Duration,
+}
+
+/// Where a unit is compiled.
+enum Place {
+    Here(Core),
+    Farm(Box<dyn FarmSlot>),
+}
+
+impl LinkExecutor {
+    /// `cost` orders the link's waiting units, longest first. Without `use_cache` the unit is
+    /// neither looked up nor remembered. If LLVM refuses the unit, the error is [`Rejected`].
+    pub async fn compile(
+        &self,
+        job: CompileJob,
+        cost: u64,
+        use_cache: bool,
+    ) -> Result<CompiledUnit> {
+        if !use_cache {
+            return self.compile_and_store(job, cost, None).await;
+        }
+        let shared = &self.0.shared;
+        let (identity, hashed) = (shared.spawner.toolchain.identity, job.clone());
+        let key = spawn_blocking(move || cache::unit_key(identity, &hashed)).await??;
+
+        let namespace = self.0.lease.namespace();
+        let _turn = shared.flights.take_turn(namespace, key).await;
+        let (lease, started) = (self.0.lease.clone(), Instant::now());
+        match spawn_blocking(move || cache::fetch(&lease, &key)).await?? {
+            Some((compiled, digest)) => Ok(CompiledUnit {
+                digest,
+                cached: true,
+                ..CompiledUnit::finished(compiled, started)
+            }),
+            None => self.compile_and_store(job, cost, Some(key)).await,
+        }
+    }
+
+    async fn compile_and_store(
+        &self,
+        job: CompileJob,
+        cost: u64,
+        key: Option<Key>,
+    ) -> Result<CompiledUnit> {
+        let compiling = self.compile_anywhere(job, cost);
+        let unit = self.0.watchdog.guard(compiling).await?;
+        let lease = self.0.lease.clone();
+        spawn_blocking(move || unit.store(&lease, key)).await?
+    }
+
+    async fn compile_anywhere(&self, job: CompileJob, cost: u64) -> Result<CompiledUnit> {
+        let demand = Demand::compile(&job, cost);
+        let slot = match self.first_free_place(demand).await {
+            Place::Here(_core) => return self.compile_here(job).await,
+            Place::Farm(slot) => slot,
+        };
+        let started = Instant::now();
+        match slot.compile(self.0.lease.namespace(), &job, cost).await {
+            Ok(compiled) => Ok(CompiledUnit {
+                remote: true,
+                ..CompiledUnit::finished(compiled, started)
+            }),
+            Err(error) => {
+                tracing::debug!("compiling a unit here, since the farm did not: {error:#}");
+                let _core = self.0.account.acquire(demand).await;
+                self.compile_here(job).await
+            }
+        }
+    }
+
+    async fn first_free_place(&self, demand: Demand) -> Place {
+        let shared = &self.0.shared;
+        let farm = async { shared.farm.as_ref()?.reserve().await };
+        tokio::select! {
+            biased;
+            core = self.0.account.acquire(demand), if !shared.farm_first => Place::Here(core),
+            Some(slot) = farm => Place::Farm(slot),
+            else => Place::Here(self.0.account.acquire(demand).await),
+        }
+    }
+
+    async fn compile_here(&self, job: CompileJob) -> Result<CompiledUnit> {
+        let started = Instant::now();
+        let llvm_args = job.options.llvm_args.clone();
+        let mut worker = self.0.crew.hire(Role::Compile, &llvm_args).await?;
+        let compiled = match worker.ask(&Request::Compile(job)).await? {
+            Reply::Compiled(compiled) => compiled,
+            Reply::Failed(reason) => bail!(Rejected(reason)),
+            _ => bail!("{} answered another job", Role::Compile.description()),
+        };
+        let unit = CompiledUnit::finished(compiled, started);
+        if unit.is_sound() {
+            self.0.crew.rest(worker, &llvm_args);
+        }
+        Ok(unit)
+    }
+}
+
+impl CompiledUnit {
+    /// Its digest is filled in by whoever touches the store.
+    fn finished(compiled: Compiled, started: Instant) -> Self {
+        Self {
+            compiled,
+            digest: Digest([0; 32]),
+            cached: false,
+            remote: false,
+            started,
+            took: started.elapsed(),
+        }
+    }
+
+    fn is_sound(&self) -> bool {
+        let mut diagnostics = self.compiled.diagnostics.iter();
+        diagnostics.all(|diagnostic| diagnostic.severity != Severity::Error)
+    }
+
+    fn store(mut self, lease: &Lease, key: Option<Key>) -> Result<Self> {
+        if !self.is_sound() {
+            self.digest = Digest::of(&self.compiled.object);
+            return Ok(self);
+        }
+        self.digest = lease.put(&self.compiled.object)?;
+        if let Some(key) = key {
+            cache::remember(lease, &key, &self.compiled, self.digest)?;
+        }
+        Ok(self)
+    }
+}

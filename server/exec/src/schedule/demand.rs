@@ -1,0 +1,55 @@
+//! What each kind of job asks of the pool.
+
+use bytesize::MIB;
+use ltod_jobs::{CompileJob, Request};
+
+/// What a process needs before it has read anything.
+const PROCESS_MEMORY: u64 = 32 * MIB;
+/// Roughly how much larger bitcode is once loaded, and while code is generated for it.
+const LOADED_GROWTH: u64 = 20;
+const CODEGEN_GROWTH: u64 = 50;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    pub rank: Rank,
+    /// An estimate, in bytes.
+    pub memory: u64,
+}
+
+/// Of one link's waiting jobs, the greatest runs first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    /// Longest first, so that the link does not end with one core on a long unit.
+    Compile { cost: u64 },
+    /// A bad input makes all other work vain.
+    Verify,
+    /// The rest of the link waits for it.
+    Serial,
+}
+
+impl Demand {
+    pub fn inspect(request: &Request) -> Self {
+        match request {
+            Request::Verify(_) => Self::new(Rank::Verify, 0),
+            _ => Self::new(Rank::Serial, 0),
+        }
+    }
+
+    pub fn optimize(bitcode_size: u64) -> Self {
+        Self::new(Rank::Serial, bitcode_size * LOADED_GROWTH)
+    }
+
+    pub fn compile(job: &CompileJob, cost: u64) -> Self {
+        let memory = job.bitcode.len() as u64 * CODEGEN_GROWTH;
+        Self::new(Rank::Compile { cost }, memory)
+    }
+
+    pub fn emit() -> Self {
+        Self::new(Rank::Serial, 0)
+    }
+
+    fn new(rank: Rank, memory: u64) -> Self {
+        let memory = PROCESS_MEMORY + memory;
+        Self { rank, memory }
+    }
+}

@@ -1,0 +1,10 @@
+//! One pool of cores and memory for all links.
+
+mod demand;
+mod policy;
+mod pool;
+
+pub(crate) use demand::Demand;
+pub use policy::Load;
+pub(crate) use policy::Urgency;
+pub(crate) use pool::{Account, Core, Pool};
