@@ -208,10 +208,12 @@ impl Lease {
             digest,
             namespace: self.holdings.namespace.clone(),
         };
-        lock(&self.holdings.held).entry(id.clone()).or_insert_with(|| {
-            lock(&self.shared().pins).add(id.clone());
-            false
-        });
+        lock(&self.holdings.held)
+            .entry(id.clone())
+            .or_insert_with(|| {
+                lock(&self.shared().pins).add(id.clone());
+                false
+            });
         id
     }
 
