@@ -47,7 +47,7 @@ pub fn restore(object: &[u8], substitutions: &DebugSubstitutions) -> Result<Vec<
     entries.move_line_tables(&lines.moves)?;
     let offsets = strings.restore_offsets(object.dwarf("__debug_str_offs"))?;
 
-    let mut rewrites = index::restore(&object, &mut strings, substitutions)?;
+    let mut rewrites = index::restore(&object, &mut strings)?;
     rewrites.extend([
         Rewrite::new("__debug_info", entries.contents),
         Rewrite::new("__debug_line", lines.contents).with_moves(lines.moves),

@@ -6,10 +6,7 @@ use crate::placeholder::{Placeholder, real_line, strip_number};
 
 /// Returns a diagnostic with its placeholders replaced, and the line in each `<ltod:f3>:65540:7`.
 pub fn restore_text(message: &str, substitutions: &DebugSubstitutions) -> String {
-    String::from_utf8_lossy(&restore_bytes(message.as_bytes(), substitutions)).into_owned()
-}
-
-pub fn restore_bytes(mut text: &[u8], substitutions: &DebugSubstitutions) -> Vec<u8> {
+    let mut text = message.as_bytes();
     let mut restored = Vec::with_capacity(text.len());
     while let Some((&first, rest)) = text.split_first() {
         text = replace_placeholder(text, substitutions, &mut restored).unwrap_or_else(|| {
@@ -17,7 +14,7 @@ pub fn restore_bytes(mut text: &[u8], substitutions: &DebugSubstitutions) -> Vec
             rest
         });
     }
-    restored
+    String::from_utf8_lossy(&restored).into_owned()
 }
 
 /// Writes what the start of `text` stands for, if anything, and returns the rest.

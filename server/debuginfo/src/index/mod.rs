@@ -2,9 +2,6 @@
 
 mod apple;
 mod names;
-mod public;
-
-use ltod_jobs::DebugSubstitutions;
 
 use crate::Result;
 use crate::macho::{Object, Rewrite};
@@ -17,30 +14,11 @@ const APPLE_TABLES: [&str; 4] = [
     "__apple_objc",
 ];
 
-/// Each with whether its entries have GNU's byte of flags.
-const PUBLIC_NAMES: [(&str, bool); 4] = [
-    ("__debug_pubnames", false),
-    ("__debug_pubtypes", false),
-    ("__debug_gnu_pubn", true),
-    ("__debug_gnu_pubt", true),
-];
-
-pub fn restore(
-    object: &Object,
-    strings: &mut StringPool,
-    substitutions: &DebugSubstitutions,
-) -> Result<Vec<Rewrite>> {
+pub fn restore(object: &Object, strings: &mut StringPool) -> Result<Vec<Rewrite>> {
     let mut rewrites = Vec::new();
-    if substitutions.strings.is_empty() {
-        return Ok(rewrites);
-    }
     for name in APPLE_TABLES {
         let table = apple::restore(object.dwarf(name), strings)?;
         rewrites.extend(table.map(|table| Rewrite::new(name, table)));
-    }
-    for (name, has_flags) in PUBLIC_NAMES {
-        let sets = public::restore(object.dwarf(name), has_flags, substitutions)?;
-        rewrites.push(Rewrite::new(name, sets));
     }
     let indexes = names::restore(object.dwarf("__debug_names"), strings)?;
     rewrites.push(Rewrite::new("__debug_names", indexes));
