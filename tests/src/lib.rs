@@ -14,6 +14,7 @@
 //! assert_eq!(project.run("app", &[]).code(), 42);
 //! ```
 
+mod dwarf;
 mod link;
 mod loader;
 mod macho;
@@ -23,6 +24,7 @@ mod server;
 mod target;
 pub mod toolchain;
 
+pub use dwarf::Dsym;
 pub use link::Link;
 pub use loader::loader_command;
 pub use macho::{DebugMapEntry, MachO, Section, Symbol, Unwind};
