@@ -1,0 +1,96 @@
+//! What a link prints.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use anyhow::Result;
+use bytes::Bytes;
+use regex::{Captures, Regex};
+
+use crate::{error::Stop, options::Options};
+
+pub const PROGRAM: &str = "ld64.ltod";
+
+static MANGLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\b__(Z|R)[\w$]+(\.[\w$]+|\.\.[\w$]+)*").unwrap());
+
+#[derive(Default)]
+pub struct Diagnostics {
+    stdout: String,
+    stderr: String,
+    failed: bool,
+    demangle: bool,
+    silence_warnings: bool,
+    fatal_warnings: bool,
+}
+
+impl Diagnostics {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            demangle: options.has("-demangle"),
+            silence_warnings: options.has("-w"),
+            fatal_warnings: options.has("-fatal_warnings"),
+            ..Self::default()
+        }
+    }
+
+    pub fn error(&mut self, message: &str) {
+        self.failed = true;
+        self.report("error", message);
+    }
+
+    pub fn warning(&mut self, message: &str) {
+        if self.fatal_warnings {
+            self.error(message);
+        } else if !self.silence_warnings {
+            self.report("warning", message);
+        }
+    }
+
+    pub fn remark(&mut self, message: &str) {
+        self.report("remark", message);
+    }
+
+    fn report(&mut self, severity: &str, message: &str) {
+        self.eprint(&format!("{PROGRAM}: {severity}: {}\n", message.trim_end()));
+    }
+
+    pub fn print(&mut self, text: &str) {
+        let text = self.readable(text);
+        self.stdout.push_str(&text);
+    }
+
+    pub fn eprint(&mut self, text: &str) {
+        let text = self.readable(text);
+        self.stderr.push_str(&text);
+    }
+
+    /// Ends the link if there has been an error.
+    pub fn check(&self) -> Result<()> {
+        if self.failed {
+            return Err(Stop::Reported.into());
+        }
+        Ok(())
+    }
+
+    pub fn into_streams(self) -> (Bytes, Bytes) {
+        (self.stdout.into(), self.stderr.into())
+    }
+
+    fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if !self.demangle || text.is_empty() {
+            return text.into();
+        }
+        MANGLED.replace_all(text, |found: &Captures| demangle(&found[0]))
+    }
+}
+
+/// A C++ or Rust symbol as its source spells it. Any other stays as it is.
+pub fn demangle(symbol: &str) -> String {
+    let rust = rustc_demangle::try_demangle(symbol).map(|name| format!("{name:#}"));
+    let cxx = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    let is_mangled = symbol.starts_with("__Z") || symbol.starts_with("__R");
+    is_mangled
+        .then(|| rust.ok().or_else(cxx))
+        .flatten()
+        .unwrap_or_else(|| symbol.to_owned())
+}

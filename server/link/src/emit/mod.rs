@@ -1,0 +1,167 @@
+//! From native objects to the user's outputs, through `ld64.lld`.
+//!
+//! The emitter sees only staged files with made-up names. What it writes is then translated, so
+//! that it reads as if the link had run on the user's machine.
+
+mod archive;
+mod arguments;
+mod map;
+mod messages;
+mod objects;
+mod patch;
+mod stage;
+mod stubs;
+
+use std::{collections::BTreeSet, ffi::OsString, fs};
+
+use anyhow::{Result, ensure};
+use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind};
+use tokio::task::block_in_place;
+
+pub use archive::lto_object;
+
+use self::{
+    messages::{Translator, without_aliases},
+    stage::{Named, Stage},
+};
+use crate::{
+    diagnostics::Diagnostics,
+    error::failed,
+    lto::GeneratedObject,
+    options::Options,
+    read::{Inputs, Object},
+    resolve::{Part, Resolved},
+    workspace::Workspace,
+};
+
+/// A file name's limit, less what the emitter appends while it writes.
+const LONGEST_OUTPUT_NAME: usize = 240;
+
+/// A link whose code is all native by now.
+pub struct Program<'a> {
+    pub options: &'a Options,
+    pub inputs: &'a Inputs,
+    pub resolved: &'a Resolved,
+    pub objects: &'a [GeneratedObject],
+}
+
+impl<'a> Program<'a> {
+    fn native_objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let inputs = self.inputs;
+        self.resolved.parts.iter().filter_map(|part| match part {
+            Part::Native(id) => Some(&inputs.objects[*id]),
+            Part::Generated => None,
+        })
+    }
+
+    fn modules(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let inputs = self.inputs;
+        self.resolved
+            .modules
+            .iter()
+            .map(|module| &inputs.objects[module.object])
+    }
+}
+
+/// Returns no outputs if the emitter reported errors.
+pub async fn emit(
+    program: &Program<'_>,
+    workspace: &Workspace,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Output>> {
+    let binary = binary_path(&program.options.output)?;
+    let map = program.options.has("-map").then(|| format!("{binary}.map"));
+    let mut stage = Stage::new(workspace);
+    let mut arguments = block_in_place(|| stage_inputs(program, &mut stage, workspace))?;
+    arguments.extend(["-o".to_owned(), binary.clone()]);
+    arguments.extend(map.iter().flat_map(|map| ["-map".to_owned(), map.clone()]));
+    let arguments = arguments.into_iter().map(OsString::from).collect();
+    let run = workspace.executor.emit(arguments).await?;
+
+    let translator = Translator {
+        program,
+        stage: &stage,
+        binary: &binary,
+    };
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&run.stdout),
+        String::from_utf8_lossy(&run.stderr),
+    );
+    diagnostics.print(&translator.text(&without_aliases(&stdout)));
+    translator.report(&stderr, diagnostics);
+    if diagnostics.check().is_err() {
+        return Ok(Vec::new());
+    }
+    ensure!(
+        run.status.success(),
+        "the emitter failed ({}): {}",
+        run.status,
+        translator.text(&stderr)
+    );
+    block_in_place(|| {
+        let scratch = workspace.lease.scratch();
+        let mut contents = fs::read(scratch.join(&binary))?;
+        patch::restore_debug_map(&mut contents, &stage)?;
+        let mut outputs = vec![workspace.output(OutputKind::Binary, contents)?];
+        if let Some(map) = map {
+            let map = fs::read(scratch.join(map))?;
+            let map = map::translate(&String::from_utf8_lossy(&map), &translator);
+            outputs.push(workspace.output(OutputKind::Map, map)?);
+        }
+        Ok(outputs)
+    })
+}
+
+/// The signature holds the output's base name, so that much of `-o` is kept.
+fn binary_path(output: &str) -> Result<String> {
+    let name = output.rsplit('/').next().unwrap_or_default();
+    if matches!(name, "" | "." | "..") || name.len() > LONGEST_OUTPUT_NAME {
+        return Err(failed(format!(
+            "-o {output}: the output needs a file name of at most {LONGEST_OUTPUT_NAME} bytes"
+        )));
+    }
+    Ok(format!("out/{name}"))
+}
+
+/// Returns the arguments.
+fn stage_inputs(
+    program: &Program,
+    stage: &mut Stage,
+    workspace: &Workspace,
+) -> Result<Vec<String>> {
+    fs::create_dir_all(workspace.lease.scratch().join("out"))?;
+    // Objects come first, so that their tokens depend on nothing else.
+    let objects = objects::stage_all(program, stage, workspace)?.join("\n");
+    let list = stage.bytes(Named::shown("the list of objects"), objects.as_bytes())?;
+    let mut arguments = arguments::flags(program.options, stage)?;
+    arguments.extend(["-filelist".to_owned(), list]);
+    arguments.extend(stubs::stage_all(program, stage, workspace)?);
+    Ok(arguments)
+}
+
+/// What the user's linker needs to do the emitter's work.
+pub fn local_finish(program: &Program) -> LocalFinish {
+    let objects = program.native_objects().map(|object| LoadedObject {
+        path: object.path.clone(),
+        member: object.member,
+    });
+    let resolved = program.resolved;
+    let used = resolved
+        .used_libraries
+        .iter()
+        .map(|index| &program.inputs.libraries.all[*index]);
+    let mut seen = BTreeSet::new();
+    let autolinked = used.filter_map(|library| library.autolinked_as.clone());
+    let before = resolved
+        .parts
+        .iter()
+        .take_while(|part| **part != Part::Generated);
+    LocalFinish {
+        objects: objects.collect(),
+        lto_position: before.count() as u32,
+        autolinked_dylibs: autolinked
+            .filter(|path| seen.insert(path.clone()))
+            .collect(),
+        hidden_symbols: resolved.hidden_symbols.iter().cloned().collect(),
+    }
+}

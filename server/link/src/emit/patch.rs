@@ -1,0 +1,120 @@
+//! Edits to Mach-O files that keep every size and offset.
+
+use anyhow::{Context, Result, ensure};
+use object::{
+    BigEndian as BE, LittleEndian as LE,
+    macho::{self, Nlist64},
+    pod,
+    read::macho::{LoadCommandData, MachHeader},
+};
+use sha2::{Digest, Sha256};
+
+use super::stage::Stage;
+use crate::read::mach_o::{Header, text};
+
+fn commands(file: &[u8]) -> Result<Vec<LoadCommandData<'_, LE>>> {
+    let commands = Header::parse(file, 0)?.load_commands(LE, file, 0)?;
+    Ok(commands.collect::<Result<_, _>>()?)
+}
+
+/// Lets `edit` change each symbol, and the bytes of its name.
+fn edit_symbols(file: &mut [u8], mut edit: impl FnMut(&mut Nlist64<LE>, &mut [u8])) -> Result<()> {
+    let mut tables = commands(file)?.into_iter();
+    let Some(table) = tables.find_map(|command| command.symtab().ok()?.copied()) else {
+        return Ok(());
+    };
+    let [symbols, count, strings, size] = [table.symoff, table.nsyms, table.stroff, table.strsize]
+        .map(|field| field.get(LE) as usize);
+    let ranges = [
+        symbols..symbols + count * size_of::<Nlist64<LE>>(),
+        strings..strings + size,
+    ];
+    let [symbols, strings] = file.get_disjoint_mut(ranges)?;
+    let symbols = pod::slice_from_all_bytes_mut::<Nlist64<LE>>(symbols);
+    for symbol in symbols.ok().context("a symbol table is cut short")? {
+        let tail = strings
+            .get_mut(symbol.n_strx.get(LE) as usize..)
+            .unwrap_or_default();
+        edit(
+            symbol,
+            tail.split_mut(|byte| *byte == 0).next().unwrap_or_default(),
+        );
+    }
+    Ok(())
+}
+
+/// Makes an object's definitions private externals.
+pub fn hide_symbols(object: &mut [u8], hides: &dyn Fn(&str) -> bool) -> Result<()> {
+    edit_symbols(object, |symbol, name| {
+        let flags = symbol.n_type;
+        let is_reference = flags.typ() == macho::N_UNDF && symbol.n_value.get(LE) == 0;
+        if !flags.is_stab() && flags.is_ext() && !is_reference && hides(&text(name)) {
+            symbol.n_type = flags | macho::N_PEXT;
+        }
+    })
+}
+
+/// Turns a bundle loader's dependencies into weak ones, which the emitter never tries to open.
+pub fn detach_dependencies(program: &mut [u8]) -> Result<()> {
+    let mut offsets = Vec::new();
+    for command in commands(program)? {
+        offsets.extend(command.dylib()?.map(|_| command.offset() as usize));
+    }
+    for at in offsets {
+        program[at..at + 4].copy_from_slice(&macho::LC_LOAD_WEAK_DYLIB.0.to_le_bytes());
+    }
+    Ok(())
+}
+
+/// Writes the user's paths and times over the tokens in the debug map, and signs again.
+pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<()> {
+    let mut changed = false;
+    edit_symbols(binary, |symbol, name| {
+        if symbol.n_type.stab() == Some(macho::N_OSO)
+            && let Some(named) = stage.find(&text(name))
+            && named.debug_name.len() <= name.len()
+        {
+            name.fill(0);
+            name[..named.debug_name.len()].copy_from_slice(named.debug_name.as_bytes());
+            symbol.n_value.set(LE, named.modified);
+            changed = true;
+        }
+    })?;
+    if changed {
+        sign_again(binary)?;
+    }
+    Ok(())
+}
+
+/// An ad-hoc signature is only a hash of each page. Those before the symbols have not changed.
+fn sign_again(binary: &mut [u8]) -> Result<()> {
+    let (mut directory, mut first_changed) = (None, 0);
+    for command in commands(binary)? {
+        if let Some(table) = command.symtab()? {
+            first_changed = table.symoff.get(LE).min(table.stroff.get(LE)) as usize;
+        } else if command.cmd() == macho::LC_CODE_SIGNATURE {
+            let signature = command.data::<macho::LinkeditDataCommand<LE>>()?;
+            for blob in signature.code_signature(LE, &*binary)?.blobs() {
+                let blob = blob?;
+                let start = signature.dataoff.get(LE) + blob.offset();
+                directory =
+                    directory.or(blob.code_directory()?.map(|found| (start, *found.header())));
+            }
+        }
+    }
+    let Some((start, header)) = directory else {
+        return Ok(());
+    };
+    ensure!(
+        header.hash_type == macho::CS_HASHTYPE_SHA256,
+        "the signature is not SHA-256"
+    );
+    let page_size = 1 << header.page_size;
+    let (code, hashes) = binary.split_at_mut((start + header.hash_offset.get(BE)) as usize);
+    let pages = code[..header.code_limit.get(BE) as usize].chunks(page_size);
+    let hashes = hashes.chunks_exact_mut(Sha256::output_size());
+    for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
+        hash.copy_from_slice(&Sha256::digest(page));
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The emitter's input files. No text of a client's becomes a path: each file is known by a token.
+
+use std::{fs, sync::LazyLock};
+
+use anyhow::Result;
+use ltod_shared::{Digest, Key};
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use crate::{error::unsupported, workspace::Workspace};
+
+/// A token must fit in a path, even after the scratch folder.
+const LONGEST_DEBUG_NAME: usize = 3000;
+
+pub static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:\./+)?(?<file>ltod-[0-9a-f]{16})").unwrap());
+
+/// What a token stands for.
+#[derive(Default)]
+pub struct Named {
+    /// For maps and messages.
+    pub shown: String,
+    /// For the debug map.
+    pub debug_name: String,
+    pub modified: u64,
+    /// LTO made it.
+    pub generated: bool,
+}
+
+impl Named {
+    pub fn shown(name: &str) -> Self {
+        Self {
+            shown: name.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Stage<'a> {
+    workspace: &'a Workspace,
+    files: FxHashMap<String, Named>,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(workspace: &'a Workspace) -> Self {
+        Self {
+            workspace,
+            files: FxHashMap::default(),
+        }
+    }
+
+    /// Returns the token.
+    pub fn blob(&mut self, named: Named, digest: &Digest) -> Result<String> {
+        let (file, token) = self.reserve(named)?;
+        let path = self.workspace.lease.scratch().join(file);
+        fs::hard_link(self.workspace.stage(digest)?, path)?;
+        Ok(token)
+    }
+
+    /// Returns the token.
+    pub fn bytes(&mut self, named: Named, contents: &[u8]) -> Result<String> {
+        let (file, token) = self.reserve(named)?;
+        fs::write(self.workspace.lease.scratch().join(file), contents)?;
+        Ok(token)
+    }
+
+    /// The first token in `text`.
+    pub fn find(&self, text: &str) -> Option<&Named> {
+        self.files.get(&TOKEN.captures(text)?["file"])
+    }
+
+    /// A file's name and its token. The name is a hash of the debug name, through which that
+    /// reaches the UUID. The token is a path to the file that is padded with slashes, so that
+    /// the debug name can later be written over it.
+    fn reserve(&mut self, named: Named) -> Result<(String, String)> {
+        if named.debug_name.len() > LONGEST_DEBUG_NAME {
+            return Err(unsupported(format!(
+                "{}: its path is longer than {LONGEST_DEBUG_NAME} bytes",
+                named.shown
+            )));
+        }
+        let key = Key::builder("token").field(&named.debug_name);
+        let key = key.field((self.files.len() as u64).to_le_bytes()).finish();
+        let file = format!("ltod-{key:.16}");
+        let token = format!("./{file:/>0$}", named.debug_name.len().saturating_sub(2));
+        self.files.insert(file.clone(), named);
+        Ok((file, token))
+    }
+}

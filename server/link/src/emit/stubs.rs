@@ -1,0 +1,143 @@
+//! The emitter never sees a user's library. It gets a stub for each, which re-exports nothing
+//! and lists only the symbols that the link mentions, so it is quick and opens no other file.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use ltod_proto::Load;
+use object::macho::Version;
+use rustc_hash::FxHashSet;
+use serde_json::{Value, json};
+
+use super::{
+    Program, patch,
+    stage::{Named, Stage},
+};
+use crate::{
+    options::Options,
+    read::{ExportKind, Library},
+    workspace::Workspace,
+};
+
+/// What the emitter's own code refers to.
+const EMITTER_SYMBOLS: [&str; 2] = ["dyld_stub_binder", "_objc_msgSend"];
+
+/// Returns the arguments that link the libraries.
+pub fn stage_all(
+    program: &Program,
+    stage: &mut Stage,
+    workspace: &Workspace,
+) -> Result<Vec<String>> {
+    let mentioned = mentioned_symbols(program);
+    let mut arguments = Vec::new();
+    let mut has_binder = false;
+    for (index, library) in program.inputs.libraries.all.iter().enumerate() {
+        let named = Named::shown(&library.path);
+        if let Some(digest) = &library.program {
+            let mut loader = workspace.read(digest)?.to_vec();
+            patch::detach_dependencies(&mut loader)?;
+            arguments.extend(["-bundle_loader".to_owned(), stage.bytes(named, &loader)?]);
+            continue;
+        }
+        let exports = exports(library, &mentioned);
+        let binds = !has_binder && exports.contains_key(EMITTER_SYMBOLS[0]);
+        has_binder |= binds;
+        let flags = load_flags(library, program.options);
+        let is_named = !library.loads.is_empty() && !library.identity.dead_strippable;
+        let is_kept = flags.iter().any(|flag| *flag != "-weak_library");
+        if is_named || is_kept || binds || program.resolved.used_libraries.contains(&index) {
+            let stub = stub(library, &exports, program.options);
+            let token = stage.bytes(named, stub.to_string().as_bytes())?;
+            for flag in &flags {
+                arguments.extend([(*flag).to_owned(), token.clone()]);
+            }
+            arguments.extend(flags.is_empty().then_some(token));
+        }
+    }
+    Ok(arguments)
+}
+
+/// Definitions count too: the output says which of them override a library's weak ones.
+fn mentioned_symbols<'a>(program: &Program<'a>) -> FxHashSet<&'a str> {
+    let native = program
+        .native_objects()
+        .flat_map(|object| &object.table().symbols);
+    let generated = program
+        .objects
+        .iter()
+        .flat_map(|object| &object.stored.symbols);
+    let names = native.chain(generated).map(|symbol| &symbol.name);
+    let names = names.chain(&program.options.roots).map(String::as_str);
+    names.chain(EMITTER_SYMBOLS).collect()
+}
+
+fn exports<'a>(library: &'a Library, mentioned: &FxHashSet<&str>) -> BTreeMap<&'a str, ExportKind> {
+    let mut exports = BTreeMap::new();
+    for export in library
+        .exports()
+        .filter(|export| mentioned.contains(&*export.name))
+    {
+        let kind = exports.entry(&*export.name).or_insert(export.kind);
+        if *kind == ExportKind::Weak {
+            *kind = export.kind;
+        }
+    }
+    for (directive, symbol) in &library.directives.renames {
+        if symbol
+            .as_deref()
+            .is_none_or(|symbol| mentioned.contains(symbol))
+        {
+            exports.insert(directive, ExportKind::Plain);
+        }
+    }
+    exports
+}
+
+fn load_flags(library: &Library, options: &Options) -> Vec<&'static str> {
+    let has = |load| library.loads.contains(&load);
+    let file = library.path.rsplit('/').next().unwrap_or_default();
+    let stem = file.trim_end_matches(".tbd").trim_end_matches(".dylib");
+    let mut subs =
+        (options.flags.values("-sub_library")).chain(options.flags.values("-sub_umbrella"));
+    let is_sub = !library.loads.is_empty() && subs.any(|sub| sub == stem);
+    let is_weak = has(Load::Weak) || (library.loads.is_empty() && library.inherits_weakness);
+    let flags = [
+        (is_weak, "-weak_library"),
+        (has(Load::Reexport) || is_sub, "-reexport_library"),
+        (has(Load::Needed), "-needed_library"),
+    ];
+    flags
+        .iter()
+        .filter(|flag| flag.0)
+        .map(|flag| flag.1)
+        .collect()
+}
+
+/// In version 5 of the format.
+fn stub(library: &Library, exports: &BTreeMap<&str, ExportKind>, options: &Options) -> Value {
+    let identity = &library.identity;
+    let of_kind = |kind| -> Vec<_> {
+        let matching = exports.iter().filter(|export| *export.1 == kind);
+        matching.map(|export| export.0).collect()
+    };
+    let version = |packed| json!([{ "version": Version(packed).to_string() }]);
+    let mut stub = json!({
+        "target_info": [{ "target": options.target.stub_name() }],
+        "install_names": [{ "name": identity.install_name }],
+        "current_versions": version(identity.current_version),
+        "compatibility_versions": version(identity.compatibility_version),
+        "exported_symbols": [{ "data": {
+            "global": of_kind(ExportKind::Plain),
+            "weak": of_kind(ExportKind::Weak),
+            "thread_local": of_kind(ExportKind::ThreadLocal),
+        } }],
+    });
+    if !identity.safe_for_extensions {
+        stub["flags"] = json!([{ "attributes": ["not_app_extension_safe"] }]);
+    }
+    // Anyone may reach a library through its umbrella.
+    if !library.loads.is_empty() && !identity.allowable_clients.is_empty() {
+        stub["allowable_clients"] = json!([{ "clients": identity.allowable_clients }]);
+    }
+    json!({ "tapi_tbd_version": 5, "main_library": stub })
+}

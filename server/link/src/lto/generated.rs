@@ -1,0 +1,77 @@
+//! What LTO made and said.
+
+use std::collections::BTreeSet;
+
+use ltod_jobs::{Diagnostic, Severity, Symbol, SymbolKind};
+use ltod_proto::Output;
+use ltod_shared::Digest;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::timing;
+use crate::diagnostics::Diagnostics;
+
+/// A finished native object, which is in the store.
+#[derive(Serialize, Deserialize)]
+pub struct StoredObject {
+    pub digest: Digest,
+    pub size: u64,
+    pub symbols: Vec<Symbol>,
+}
+
+pub struct GeneratedObject {
+    /// Unique in the link, and stable across edits.
+    pub name: String,
+    pub stored: StoredObject,
+}
+
+#[derive(Default)]
+pub struct Generated {
+    /// In link order.
+    pub objects: Vec<GeneratedObject>,
+    /// How many of them no cache held.
+    pub compiled: u32,
+    pub diagnostics: Vec<Diagnostic>,
+    pub remarks: String,
+    /// What each worker printed itself.
+    pub printed: Vec<String>,
+    pub temporaries: Vec<Output>,
+    pub phases_ms: Vec<(String, f64)>,
+}
+
+impl Generated {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics
+            .iter()
+            .any(|said| said.severity == Severity::Error)
+    }
+
+    /// The symbols that the objects use, and that none of them defines.
+    pub fn references(&self) -> impl Iterator<Item = &str> {
+        let names = |undefined: bool| {
+            let symbols = self
+                .objects
+                .iter()
+                .flat_map(|object| &object.stored.symbols);
+            let wanted =
+                symbols.filter(move |symbol| (symbol.kind == SymbolKind::Undefined) == undefined);
+            wanted.map(|symbol| symbol.name.as_str())
+        };
+        let defined: FxHashSet<_> = names(false).collect();
+        names(true).filter(move |name| !defined.contains(name))
+    }
+
+    pub fn report(&self, diagnostics: &mut Diagnostics) {
+        // Every shard may repeat a warning about the link as a whole.
+        let mut seen = BTreeSet::new();
+        for Diagnostic { severity, message } in &self.diagnostics {
+            match severity {
+                Severity::Remark => diagnostics.remark(message),
+                _ if !seen.insert(message) => {}
+                Severity::Warning => diagnostics.warning(message),
+                Severity::Error => diagnostics.error(message),
+            }
+        }
+        diagnostics.eprint(&timing::merge(&self.printed));
+    }
+}

@@ -1,0 +1,158 @@
+//! From resolved bitcode to native objects: one optimizer, whose units compile as they arrive.
+
+mod generated;
+mod timing;
+mod unit;
+mod verify;
+
+use std::{pin::pin, time::Instant};
+
+use anyhow::{Result, bail};
+use futures::{StreamExt, stream::FuturesUnordered};
+use ltod_jobs::{ModuleInput, OptimizeJob, Reply};
+use ltod_proto::Progress;
+use tokio::task::block_in_place;
+
+pub use generated::{Generated, GeneratedObject};
+
+use self::unit::Finished;
+use crate::{
+    Client, error::failed, options::LtoOptions, read::Inputs, resolve::Module, workspace::Workspace,
+};
+
+pub struct Lto<'a> {
+    options: &'a LtoOptions,
+    workspace: &'a Workspace,
+    client: &'a dyn Client,
+}
+
+impl<'a> Lto<'a> {
+    pub fn new(options: &'a LtoOptions, workspace: &'a Workspace, client: &'a dyn Client) -> Self {
+        Self {
+            options,
+            workspace,
+            client,
+        }
+    }
+
+    /// Bets that the modules are sound, and verifies new ones on the side. If one is not, the
+    /// optimizer starts over with LLVM's own checks, which repair it or say what is wrong.
+    pub async fn run(&self, inputs: &Inputs, modules: &[Module]) -> Result<Generated> {
+        self.progress("optimize", 0, 0);
+        let job = block_in_place(|| self.job(inputs, modules))?;
+        let digests = modules
+            .iter()
+            .map(|module| inputs.objects[module.object].digest);
+        if !self.options.skip_verification
+            && let Some(pending) = verify::pending(self.workspace, digests)?
+        {
+            let mut trusting = pin!(self.generate(OptimizeJob {
+                inputs_verified: true,
+                ..job.clone()
+            }));
+            let mut verifying = pin!(verify::all_clean(self.workspace, pending));
+            tokio::select! {
+                biased;
+                result = &mut trusting => if verifying.await? { return result },
+                clean = &mut verifying => if clean? { return trusting.await },
+            }
+        }
+        self.generate(job).await
+    }
+
+    fn job(&self, inputs: &Inputs, modules: &[Module]) -> Result<OptimizeJob> {
+        let modules = modules.iter().map(|module| {
+            let object = &inputs.objects[module.object];
+            Ok(ModuleInput {
+                path: self.workspace.stage(&object.digest)?,
+                name: object.name.clone(),
+                resolutions: module.resolutions.clone(),
+            })
+        });
+        Ok(OptimizeJob {
+            modules: modules.collect::<Result<_>>()?,
+            options: self.options.code.clone(),
+            sharding: self.options.sharding,
+            inputs_verified: self.options.skip_verification,
+            real_lines: self.options.real_lines,
+            codegen_only: self.options.codegen_only,
+            save_temps: self.options.save_temps,
+        })
+    }
+
+    async fn generate(&self, job: OptimizeJob) -> Result<Generated> {
+        let mut replies = pin!(self.workspace.executor.optimize(job).await?);
+        let mut generated = Generated::default();
+        let mut compiling = FuturesUnordered::new();
+        let mut finished = Vec::new();
+        let mut optimized_at = None;
+        while optimized_at.is_none() || !compiling.is_empty() {
+            tokio::select! {
+                reply = replies.next(), if optimized_at.is_none() => match reply.transpose()? {
+                    Some(Reply::Unit(unit)) => {
+                        compiling.push(unit::finish(unit, self.options, self.workspace));
+                    }
+                    Some(reply) => {
+                        optimized_at = reply.ends_job().then(Instant::now);
+                        block_in_place(|| self.accept(reply, &mut generated))?;
+                    }
+                    None => bail!("the optimizer ended without a result"),
+                },
+                Some(unit) = compiling.next() => {
+                    finished.push(unit?);
+                    self.progress("compile", finished.len(), finished.len() + compiling.len());
+                }
+            }
+        }
+        // Shards compile while others are still being cut. Only the wait after that is theirs.
+        let waited = optimized_at.map_or(0.0, |at| at.elapsed().as_secs_f64() * 1e3);
+        generated.phases_ms.push(("compile".to_owned(), waited));
+        finished.sort_by_key(|unit| unit.position);
+        finished
+            .into_iter()
+            .for_each(|unit| append(&mut generated, unit));
+        Ok(generated)
+    }
+
+    fn accept(&self, reply: Reply, generated: &mut Generated) -> Result<()> {
+        match reply {
+            Reply::Object(object) => {
+                generated.compiled += 1;
+                generated.objects.push(GeneratedObject {
+                    name: format!("merged-{}", generated.objects.len()),
+                    stored: unit::store(&object, self.workspace)?,
+                });
+            }
+            Reply::Temporary { suffix, contents } => {
+                generated
+                    .temporaries
+                    .push(self.workspace.temporary(&suffix, contents)?);
+            }
+            Reply::Optimized(optimized) => {
+                generated.diagnostics = optimized.diagnostics;
+                generated.remarks = optimized.remarks;
+                generated.printed.push(optimized.printed);
+                generated.phases_ms = optimized.phases_ms;
+            }
+            Reply::Failed(message) => return Err(failed(message)),
+            _ => bail!("the optimizer answered with another job's reply"),
+        }
+        Ok(())
+    }
+
+    fn progress(&self, phase: &str, done: usize, total: usize) {
+        self.client.progress(Progress {
+            phase: phase.to_owned(),
+            done: done as u32,
+            total: total as u32,
+        });
+    }
+}
+
+fn append(generated: &mut Generated, unit: Finished) {
+    generated.objects.extend(unit.object);
+    generated.compiled += u32::from(!unit.cached);
+    generated.diagnostics.extend(unit.diagnostics);
+    generated.remarks += &unit.remarks;
+    generated.printed.push(unit.printed);
+}

@@ -1,0 +1,110 @@
+//! The options that bear on optimization and code generation.
+
+use anyhow::Result;
+use ltod_jobs::{CodeOptions, Remarks, Sharding};
+use ltod_proto::{Mode, Tuning};
+use ltod_shared::ld64::llvm_options;
+
+use super::Flags;
+use crate::error::{failed, unsupported};
+
+pub struct LtoOptions {
+    pub code: CodeOptions,
+    pub sharding: Option<Sharding>,
+    pub real_lines: bool,
+    pub codegen_only: bool,
+    pub save_temps: bool,
+    pub skip_verification: bool,
+}
+
+impl LtoOptions {
+    pub fn parse(flags: &Flags, tuning: Tuning) -> Result<Self> {
+        let code = code_options(flags)?;
+        let prints_remarks = has_llvm_option(&code, "pass-remarks");
+        let save_temps = flags.has("-save-temps");
+        let sharding = Sharding {
+            size: match tuning.shard_size {
+                0 => Sharding::DEFAULT_SIZE,
+                size => size,
+            },
+            split_minsize: tuning.shard_minsize,
+            strings_are_merged: !flags.has("--no-deduplicate-strings"),
+        };
+        // The aliases between shards would outlive a relocatable link.
+        let sharded = tuning.mode() == Mode::Sharded && !flags.has("-r");
+        Ok(Self {
+            sharding: sharded.then_some(sharding),
+            real_lines: tuning.real_lines || code.remarks.is_some() || prints_remarks || save_temps,
+            codegen_only: flags.has("-flto-codegen-only"),
+            save_temps,
+            skip_verification: flags.has("--disable_verify"),
+            code,
+        })
+    }
+
+    /// A link that asks to see the work must do it.
+    pub fn cacheable(&self) -> bool {
+        let reports = ["time-passes", "pass-remarks", "stats"];
+        !self.save_temps
+            && self.code.remarks.is_none()
+            && !reports.iter().any(|name| has_llvm_option(&self.code, name))
+    }
+}
+
+fn has_llvm_option(code: &CodeOptions, prefix: &str) -> bool {
+    let mut names = code.llvm_args.iter().map(|arg| arg.trim_start_matches('-'));
+    names.any(|name| name.starts_with(prefix))
+}
+
+fn code_options(flags: &Flags) -> Result<CodeOptions> {
+    let opt_level = level(flags, "--lto-O")?.unwrap_or(2);
+    let mut code = CodeOptions {
+        opt_level,
+        codegen_level: level(flags, "--lto-CGO")?.unwrap_or(2),
+        address_significance: flags
+            .last("--icf=")
+            .is_some_and(|level| level.starts_with("safe")),
+        ..CodeOptions::default()
+    };
+    let (mut remarks, mut wants_remarks) = (Remarks::default(), false);
+    for option in flags.values("-mllvm") {
+        let single_dash = option.strip_prefix('-').filter(|o| o.starts_with('-'));
+        match (single_dash.unwrap_or(option)).strip_prefix(llvm_options::REMARKS_PREFIX) {
+            Some(setting) if setting.starts_with("output=") => wants_remarks = true,
+            Some(setting) => set_remarks(&mut remarks, setting)?,
+            None => {
+                llvm_options::check(option).map_err(|refusal| unsupported(refusal.to_string()))?;
+                code.llvm_args.push(option.to_owned());
+            }
+        }
+    }
+    code.remarks = wants_remarks.then_some(remarks);
+    let cpu = flags.last("-mcpu");
+    code.llvm_args.extend(cpu.map(|cpu| format!("-mcpu={cpu}")));
+    Ok(code)
+}
+
+fn set_remarks(remarks: &mut Remarks, setting: &str) -> Result<()> {
+    let refusal = || {
+        let prefix = llvm_options::REMARKS_PREFIX;
+        unsupported(format!("-mllvm {prefix}{setting} is not supported"))
+    };
+    match setting.split_once('=').unwrap_or((setting, "true")) {
+        ("filter", filter) => remarks.filter = filter.to_owned(),
+        ("with-hotness", value) => remarks.with_hotness = matches!(value, "true" | "1"),
+        ("hotness-threshold", count) => {
+            remarks.hotness_threshold = count.parse().map_err(|_| refusal())?;
+        }
+        ("format", "yaml") => {}
+        _ => return Err(refusal()),
+    }
+    Ok(())
+}
+
+fn level(flags: &Flags, name: &str) -> Result<Option<u8>> {
+    let parse = |text: &str| {
+        let level = text.parse().ok().filter(|level| *level <= 3);
+        level.ok_or_else(|| failed(format!("{name}{text}: the level must be 0 to 3")))
+    };
+    flags.last(name).map(parse).transpose()
+}

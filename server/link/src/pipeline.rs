@@ -1,0 +1,230 @@
+//! One link, phase by phase.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use anyhow::{Context, Result};
+use ltod_proto::{Input, Outcome, OutputKind, Progress, Summary};
+use tokio::task::block_in_place;
+
+use crate::{
+    Client,
+    diagnostics::Diagnostics,
+    emit::{self, Program},
+    lto::{Generated, Lto},
+    options::Options,
+    read::{Hints, Origin, Reader},
+    resolve::{Resolved, resolve},
+    workspace::Workspace,
+};
+
+pub struct Pipeline<'a> {
+    options: &'a Options,
+    workspace: &'a Workspace,
+    client: &'a dyn Client,
+    diagnostics: &'a mut Diagnostics,
+    outcome: &'a mut Outcome,
+    reader: Reader<'a>,
+    hints: Hints,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(
+        options: &'a Options,
+        workspace: &'a Workspace,
+        client: &'a dyn Client,
+        diagnostics: &'a mut Diagnostics,
+        outcome: &'a mut Outcome,
+    ) -> Self {
+        Self {
+            options,
+            workspace,
+            client,
+            diagnostics,
+            outcome,
+            reader: Reader::new(options, workspace, client),
+            hints: Hints::default(),
+        }
+    }
+
+    pub async fn run(mut self, inputs: &[Input]) -> Result<()> {
+        self.read(inputs).await?;
+        let (resolved, generated) = self.resolve_and_generate().await?;
+        self.trace(&resolved);
+        block_in_place(|| self.return_generated(&resolved, &generated))?;
+        self.diagnostics.check()?;
+
+        let started = self.begin("emit");
+        let program = Program {
+            options: self.options,
+            inputs: &self.reader.inputs,
+            resolved: &resolved,
+            objects: &generated.objects,
+        };
+        if self.options.finish_locally {
+            self.outcome.local_finish = Some(emit::local_finish(&program));
+        } else if !self.options.lto.codegen_only {
+            let outputs = emit::emit(&program, self.workspace, self.diagnostics).await?;
+            self.outcome.outputs.extend(outputs);
+        }
+        self.end("emit", started);
+        let explains_failure = self.diagnostics.check().is_err();
+        self.hints.report(
+            self.diagnostics,
+            explains_failure || self.options.has("--strict-auto-link"),
+        );
+        self.diagnostics.check()
+    }
+
+    async fn read(&mut self, inputs: &[Input]) -> Result<()> {
+        let started = self.begin("read");
+        let files = inputs.iter().map(|input| {
+            let file = input.file.as_ref().context("an input has no file")?;
+            Ok((file, Origin::CommandLine(input.load())))
+        });
+        self.reader.add(&files.collect::<Result<Vec<_>>>()?).await?;
+        self.end("read", started);
+        Ok(())
+    }
+
+    /// Generated code may call what no bitcode did, such as `memcpy`. That can load more archive
+    /// members, and if they change what LTO was told, it runs again.
+    async fn resolve_and_generate(&mut self) -> Result<(Resolved, Generated)> {
+        let mut references = BTreeSet::new();
+        let mut resolved = self.resolve(&references).await?;
+        if resolved.modules.is_empty() {
+            return Ok((resolved, Generated::default()));
+        }
+        loop {
+            let lto = Lto::new(&self.options.lto, self.workspace, self.client);
+            let generated = lto.run(&self.reader.inputs, &resolved.modules).await?;
+            for (phase, milliseconds) in &generated.phases_ms {
+                self.add_time(phase, *milliseconds);
+            }
+            if generated.has_errors() {
+                return Ok((resolved, generated));
+            }
+            references.extend(generated.references().map(str::to_owned));
+            let earlier = std::mem::replace(&mut resolved, self.resolve(&references).await?);
+            if self.options.lto.save_temps {
+                let text = earlier.to_text(&self.reader.inputs);
+                self.outcome.outputs = vec![self.workspace.temporary(".resolution.txt", text)?];
+            }
+            if resolved.is_served_by(&earlier) {
+                return Ok((resolved, generated));
+            }
+        }
+    }
+
+    /// Resolves again and again, for as long as autolink hints bring new libraries.
+    async fn resolve(&mut self, references: &BTreeSet<String>) -> Result<Resolved> {
+        let started = self.begin("resolve");
+        let resolved = loop {
+            let resolved =
+                block_in_place(|| resolve(&self.reader.inputs, self.options, references));
+            let loaded = resolved.loaded.iter().map(|at| at.object);
+            if !self
+                .hints
+                .follow(loaded.collect(), &mut self.reader)
+                .await?
+            {
+                break resolved;
+            }
+        };
+        self.end("resolve", started);
+        if !self.options.has("--dead-strip-duplicates") {
+            self.report_duplicates(&resolved);
+        }
+        self.diagnostics.check()?;
+        Ok(resolved)
+    }
+
+    fn report_duplicates(&mut self, resolved: &Resolved) {
+        for duplicate in &resolved.duplicates {
+            let [first, second] =
+                (duplicate.objects).map(|id| &self.reader.inputs.objects[id].name);
+            self.diagnostics.error(&format!(
+                "duplicate symbol: {}\n>>> defined in {first}\n>>> defined in {second}",
+                duplicate.symbol
+            ));
+        }
+    }
+
+    /// `-t`, `-whatsloaded` and `-why_load`.
+    fn trace(&mut self, resolved: &Resolved) {
+        let inputs = &self.reader.inputs;
+        let flags = &self.options.flags;
+        let (all_files, why) = (flags.has("-t"), flags.has("-why_load"));
+        let objects = all_files || flags.has("-whatsloaded");
+        for loaded in &resolved.loaded {
+            let name = &inputs.objects[loaded.object].name;
+            if let Some(reason) = loaded.reason.as_ref().filter(|_| why) {
+                self.diagnostics
+                    .print(&format!("{reason} forced load of {name}\n"));
+            }
+            if objects {
+                self.diagnostics.print(&format!("{name}\n"));
+            }
+        }
+        let mut seen = BTreeSet::new();
+        for library in &inputs.libraries.all {
+            if all_files && seen.insert(&library.path) {
+                self.diagnostics.print(&format!("{}\n", library.path));
+            }
+        }
+    }
+
+    /// Passes on what LTO said and made.
+    fn return_generated(&mut self, resolved: &Resolved, generated: &Generated) -> Result<()> {
+        let counts = self.reader.counts.clone();
+        let summary = self.summary();
+        (summary.objects, summary.archives) = (counts.objects, counts.archives);
+        summary.dylibs = counts.dylibs;
+        summary.shards = generated.objects.len() as u32;
+        summary.shards_compiled = generated.compiled;
+        generated.report(self.diagnostics);
+        if resolved.modules.is_empty() {
+            return Ok(());
+        }
+        let (options, workspace) = (self.options, self.workspace);
+        let outputs = &mut self.outcome.outputs;
+        let lto_object = || emit::lto_object(&generated.objects, workspace);
+        if options.has("-object_path_lto") || options.finish_locally || options.lto.codegen_only {
+            outputs.push(lto_object()?);
+        }
+        if options.lto.save_temps {
+            let mut copy = lto_object()?;
+            copy.set_kind(OutputKind::Temporary);
+            copy.suffix = ".lto.o".to_owned();
+            outputs.push(copy);
+            outputs.extend(generated.temporaries.iter().cloned());
+        }
+        if options.lto.code.remarks.is_some() {
+            outputs.push(workspace.output(OutputKind::Remarks, generated.remarks.clone())?);
+        }
+        Ok(())
+    }
+
+    fn summary(&mut self) -> &mut Summary {
+        self.outcome.summary.get_or_insert_default()
+    }
+
+    fn begin(&self, phase: &str) -> Instant {
+        self.client.progress(Progress {
+            phase: phase.to_owned(),
+            ..Progress::default()
+        });
+        Instant::now()
+    }
+
+    fn end(&mut self, phase: &str, started: Instant) {
+        self.add_time(phase, started.elapsed().as_secs_f64() * 1e3);
+    }
+
+    fn add_time(&mut self, phase: &str, milliseconds: f64) {
+        *self
+            .summary()
+            .phases_ms
+            .entry(phase.to_owned())
+            .or_default() += milliseconds;
+    }
+}

@@ -1,0 +1,88 @@
+//! Autolink hints: libraries that objects ask for themselves.
+
+use anyhow::Result;
+use ltod_proto::lookup::Target;
+use rustc_hash::FxHashSet;
+
+use super::{ObjectId, Origin, Reader};
+use crate::{diagnostics::Diagnostics, options::Kind};
+
+#[derive(Default)]
+pub struct Hints {
+    seen: FxHashSet<Vec<String>>,
+    /// One for each hint that led nowhere.
+    warnings: Vec<String>,
+}
+
+impl Hints {
+    /// Adds the libraries that the objects' new hints name. Returns whether there were any.
+    pub async fn follow(
+        &mut self,
+        objects: Vec<ObjectId>,
+        reader: &mut Reader<'_>,
+    ) -> Result<bool> {
+        let options = reader.options;
+        if options.kind == Kind::Relocatable || options.has("-ignore_auto_link") {
+            return Ok(false);
+        }
+        let (targets, described): (Vec<_>, Vec<_>) =
+            self.unseen(objects, reader).into_iter().unzip();
+        if targets.is_empty() {
+            return Ok(false);
+        }
+        let found = reader.look_up(targets.clone()).await?;
+        let mut files = Vec::new();
+        for ((target, described), file) in targets.iter().zip(described).zip(&found) {
+            let is_swift = matches!(target, Target::Library(name) if name.starts_with("swift"));
+            let force = is_swift && options.has("-force_load_swift_libs");
+            match file {
+                Some(file) => files.push((file, Origin::Hint { force })),
+                None => self.warnings.push(format!("{described}, was not found")),
+            }
+        }
+        reader.add(&files).await?;
+        Ok(!files.is_empty())
+    }
+
+    /// What to look up for each new hint, and how a warning would name it.
+    fn unseen(&mut self, objects: Vec<ObjectId>, reader: &Reader) -> Vec<(Target, String)> {
+        let ignored: Vec<_> = reader
+            .options
+            .flags
+            .values("--ignore-auto-link-option=")
+            .collect();
+        let mut unseen = Vec::new();
+        for object in objects.into_iter().map(|id| &reader.inputs.objects[id]) {
+            for hint in &object.table().linker_options {
+                if self.seen.contains(hint) {
+                    continue;
+                }
+                self.seen.insert(hint.clone());
+                let described = format!("{}, which {} autolinks", hint.join(" "), object.name);
+                match parse(hint) {
+                    Some((name, _)) if ignored.contains(&name) => {}
+                    Some((name, target)) => unseen.push((target(name.to_owned()), described)),
+                    None => self.warnings.push(format!("{described}, is not supported")),
+                }
+            }
+        }
+        unseen
+    }
+
+    /// Objects hint at much that they never use, so a hint that led nowhere rarely `matters`.
+    pub fn report(&self, diagnostics: &mut Diagnostics, matters: bool) {
+        for warning in self.warnings.iter().filter(|_| matters) {
+            diagnostics.warning(warning);
+        }
+    }
+}
+
+type MakeTarget = fn(String) -> Target;
+
+fn parse(hint: &[String]) -> Option<(&str, MakeTarget)> {
+    match hint {
+        [option] => Some((option.strip_prefix("-l")?, Target::Library)),
+        [option, name] if option == "-framework" => Some((name, Target::Framework)),
+        _ => None,
+    }
+}

@@ -1,0 +1,159 @@
+//! Which archive members load, which definitions prevail, and what LTO must keep. No I/O.
+
+mod loader;
+mod order;
+mod table;
+mod verdicts;
+
+use std::collections::BTreeSet;
+
+use ltod_jobs::Resolution;
+
+pub use order::Part;
+
+use self::{loader::Loader, table::State, verdicts::Judge};
+use crate::{
+    options::{Kind, Options},
+    read::{Inputs, ObjectId},
+};
+
+pub struct Loaded {
+    pub object: ObjectId,
+    /// For an archive member, the symbol or flag that loaded it.
+    pub reason: Option<String>,
+}
+
+pub struct Duplicate {
+    pub symbol: String,
+    pub objects: [ObjectId; 2],
+}
+
+/// A bitcode object in the link.
+pub struct Module {
+    pub object: ObjectId,
+    /// One for each of its symbols.
+    pub resolutions: Vec<Resolution>,
+}
+
+pub struct Resolved {
+    /// Every object in the link, in link order.
+    pub loaded: Vec<Loaded>,
+    pub modules: Vec<Module>,
+    /// The native code, in the order in which the emitter must see it.
+    pub parts: Vec<Part>,
+    pub duplicates: Vec<Duplicate>,
+    /// Libraries that native code binds to.
+    pub used_libraries: BTreeSet<usize>,
+    /// Symbols that are hidden because their definition is from a `-load_hidden` archive.
+    pub hidden_symbols: BTreeSet<String>,
+}
+
+/// `generated` holds the symbols that the output of LTO refers to, once there is any.
+pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>) -> Resolved {
+    let mut loader = Loader::new(inputs);
+    options.roots.iter().for_each(|root| loader.require(root));
+    inputs.entries.iter().for_each(|entry| loader.add(entry));
+    for (name, hidden) in header_symbols(options.kind) {
+        loader.provide(name, *hidden);
+    }
+    for alias in &options.aliases {
+        loader.provide(&alias.name, false);
+    }
+    generated.iter().for_each(|name| loader.require(name));
+    if uses_selector_stubs(inputs, &loader.order, generated) {
+        loader.require("_objc_msgSend");
+    }
+
+    let (table, loaded) = (&loader.table, &loader.order);
+    let objects = || {
+        loaded
+            .iter()
+            .map(|at| (at.object, &inputs.objects[at.object]))
+    };
+    let mut judge = Judge::new(table, options);
+    let modules = objects().filter(|(_, object)| object.is_bitcode());
+    let modules = modules.map(|(id, object)| Module {
+        object: id,
+        resolutions: judge.module(id, &object.table().symbols),
+    });
+    let used_libraries = table.slots().filter_map(|slot| match slot.state {
+        State::Dylib { library, .. } if slot.native => Some(library),
+        _ => None,
+    });
+    let hidden_symbols = objects().filter(|(_, object)| object.hidden).flat_map(|(id, object)| {
+        let names = object.table().symbols.iter().map(|symbol| &symbol.name);
+        names.filter(move |name| {
+            matches!(table.get(name).state, State::Defined(won) if won.owner == Some(id) && won.hidden)
+        })
+    });
+    Resolved {
+        modules: modules.collect(),
+        parts: order::parts(inputs, loaded, table),
+        used_libraries: used_libraries.collect(),
+        hidden_symbols: hidden_symbols.cloned().collect(),
+        duplicates: loader.duplicates,
+        loaded: loader.order,
+    }
+}
+
+/// The names that the emitter gives the Mach-O header, and whether each is hidden.
+fn header_symbols(kind: Kind) -> &'static [(&'static str, bool)] {
+    match kind {
+        Kind::Executable => &[("__mh_execute_header", false), ("___dso_handle", true)],
+        Kind::Dylib => &[("__mh_dylib_header", true), ("___dso_handle", true)],
+        Kind::Bundle => &[("__mh_bundle_header", true), ("___dso_handle", true)],
+        Kind::Relocatable => &[],
+    }
+}
+
+/// The emitter writes a stub for each `_objc_msgSend$selector`, which calls `_objc_msgSend`.
+fn uses_selector_stubs(inputs: &Inputs, loaded: &[Loaded], generated: &BTreeSet<String>) -> bool {
+    let objects = loaded.iter().map(|at| &inputs.objects[at.object]);
+    let native = objects.filter(|object| !object.is_bitcode());
+    let names = native
+        .flat_map(|object| &object.table().symbols)
+        .map(|symbol| &symbol.name);
+    names
+        .chain(generated)
+        .any(|name| name.starts_with("_objc_msgSend$"))
+}
+
+impl Resolved {
+    /// Whether LTO that was run for `earlier` produced all that this resolution needs of it.
+    pub fn is_served_by(&self, earlier: &Self) -> bool {
+        let kept = |module: &Module| {
+            let verdict = |at: &Resolution| at.prevailing.then_some(at.visible_to_native);
+            (
+                module.object,
+                module.resolutions.iter().map(verdict).collect::<Vec<_>>(),
+            )
+        };
+        self.modules
+            .iter()
+            .map(kept)
+            .eq(earlier.modules.iter().map(kept))
+    }
+
+    /// The resolutions, in the form of the file that `ld64.lld -save-temps` writes.
+    pub fn to_text(&self, inputs: &Inputs) -> String {
+        let mut text = String::new();
+        for module in &self.modules {
+            let object = &inputs.objects[module.object];
+            text += &format!("{}\n", object.name);
+            for (symbol, at) in object.table().symbols.iter().zip(&module.resolutions) {
+                let marks = [
+                    (at.prevailing, 'p'),
+                    (at.final_in_image, 'l'),
+                    (at.visible_to_native, 'x'),
+                ];
+                let marks: String = marks
+                    .iter()
+                    .filter(|mark| mark.0)
+                    .map(|mark| mark.1)
+                    .collect();
+                text += &format!("-r={},{},{marks}\n", object.name, symbol.name);
+            }
+        }
+        text
+    }
+}
