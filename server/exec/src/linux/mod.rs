@@ -39,3 +39,6 @@ pub fn probe() -> Result<()> {
     });
     attempt.join().map_err(|_| anyhow!("the probe panicked"))?
 }
+
+#[cfg(test)]
+mod tests;
