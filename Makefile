@@ -1,0 +1,27 @@
+export LTOD_TOOLCHAIN ?= $(CURDIR)/.toolchain
+
+# The toolchain's own Rust steps in where the machine has none, or one that is too old.
+RUST_IS_RECENT := $(shell rustc --version 2>/dev/null | awk -F. '$$2 >= 95')
+RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
+CARGO := $(RUST) cargo
+BENCH := $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench -- --bin-dir target/release
+
+.PHONY: build setup test demo bench
+
+build: setup
+	$(CARGO) build --locked --release --package ltod --package ltod-client
+	ln -sf ld64-ltod target/release/ld64.ltod
+
+setup:
+	@deploy/setup.sh
+
+test: setup
+	$(CARGO) build --locked --workspace --all-targets
+	$(CARGO) test --locked --workspace
+
+demo: build
+	@$(BENCH) demo
+
+# make bench ONLY=cold,edit RUNS=1
+bench: build
+	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(RUNS),--runs $(RUNS))

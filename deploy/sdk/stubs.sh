@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Writes the two library stubs that the tests' SDK lacks into the given folder.
+set -euo pipefail
+
+# Turns symbol names on stdin into a .tbd with the given install name and version.
+stub() {
+    local targets='[ x86_64-macos, arm64-macos ]'
+    cat <<TBD
+--- !tapi-tbd
+tbd-version: 4
+targets: $targets
+install-name: '$1'
+current-version: $2
+exports:
+  - targets: $targets
+    symbols: [
+$(sort -u | sed 's/.*/      _&,/; $s/,$//')
+    ]
+...
+TBD
+}
+
+# Debian's libc++ matches the headers in the SDK, and Darwin mangles names in the same way.
+llvm-nm-22 --dynamic --defined-only --just-symbol-name /usr/lib/llvm-22/lib/libc++{,abi}.so.1 |
+    grep -E '^(_Z|__cxa_|__dynamic_cast|__gxx_)' |
+    stub /usr/lib/libc++.1.dylib 1900 >"$1/libc++.tbd"
+
+stub /usr/lib/libobjc.A.dylib 228 <"$(dirname "$0")/libobjc.txt" >"$1/libobjc.tbd"
