@@ -1,5 +1,7 @@
 #include "pipeline.h"
 
+#include "head_shortcuts.h"
+
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/ModuleSummaryIndex.h"
@@ -53,6 +55,14 @@ public:
 
   ModulePassManager thinBackend() { return Builder.buildThinLTODefaultPipeline(Level, nullptr); }
 
+  void runAsHead(ModulePassManager Head, bool TailFollows) {
+    if (TailFollows)
+      Shortcuts.emplace(M, Callbacks);
+    run(std::move(Head));
+    if (Shortcuts)
+      Shortcuts->headIsOver();
+  }
+
   template <typename Pass> void run(Pass &&Work) {
     ModulePassManager Manager;
     Manager.addPass(std::move(Work));
@@ -72,6 +82,7 @@ private:
   FunctionAnalysisManager Functions;
   CGSCCAnalysisManager Components;
   ModuleAnalysisManager Modules;
+  std::optional<HeadShortcuts> Shortcuts;
   PassInstrumentationCallbacks Callbacks;
   StandardInstrumentations Instruments;
   PassBuilder Builder;
@@ -120,7 +131,7 @@ Expected<bool> runHead(const lto::Config &Conf, Module &M, ModuleSummaryIndex &I
   bool TailRemains = false;
   Error Result = withPasses(Conf, M, [&](Passes &Ready) {
     auto [Head, Tail] = Ready.headAndTail(&Index);
-    Ready.run(std::move(Head));
+    Ready.runAsHead(std::move(Head), /*TailFollows=*/!Tail.isEmpty());
     // With split LTO units, the tail tells the ThinLTO modules how their type tests resolve.
     bool ThinModulesWait = HasThinModules && Index.enableSplitLTOUnit();
     TailRemains = !Tail.isEmpty() && !ThinModulesWait && !checksTypesAtRunTime(M);

@@ -30,6 +30,10 @@ impl Capture {
     /// Moves the replies off standard output.
     pub fn install() -> io::Result<Self> {
         let replies = io::stdout().as_fd().try_clone_to_owned()?;
+        // With room for several shards, the splitter need not wait for the daemon. A smaller pipe
+        // works too, so a refusal is ignored.
+        // SAFETY: the descriptor is open.
+        unsafe { libc::fcntl(replies.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
         REPLIES.get_or_init(|| replies.into());
         // SAFETY: the name is a C string.
         let descriptor = checked(unsafe { libc::memfd_create(c"printed".as_ptr(), 0) })?;

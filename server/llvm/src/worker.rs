@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CStr, c_char},
-    io,
+    fs, hint, io,
     process::ExitCode,
     thread,
 };
@@ -53,6 +53,7 @@ fn serve() -> io::Result<()> {
 }
 
 fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
+    prefault_heap(&job);
     let sink = Sink::default();
     let printed = capture.during(|| ffi::optimize(&convert::optimize_job(job), &sink))?;
     let collected = sink.finish();
@@ -66,6 +67,21 @@ fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
         phases_ms: collected.phases_ms,
     }));
     Ok(())
+}
+
+/// Has another core take the page faults for memory that the merged module is sure to need. The
+/// allocator hands the pages on.
+fn prefault_heap(job: &OptimizeJob) {
+    const HEAP_PER_BITCODE_BYTE: u64 = 12;
+    const PAGE: usize = 4096;
+    let paths: Vec<_> = job.modules.iter().map(|it| it.path.clone()).collect();
+    thread::spawn(move || {
+        let bitcode: u64 = paths.iter().flat_map(fs::metadata).map(|it| it.len()).sum();
+        let mut heap = Vec::<u8>::with_capacity((bitcode * HEAP_PER_BITCODE_BYTE) as usize);
+        for byte in heap.spare_capacity_mut().iter_mut().step_by(PAGE) {
+            hint::black_box(byte.write(0));
+        }
+    });
 }
 
 fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {
