@@ -4,8 +4,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use object::{Architecture, Object};
-
 use crate::{Arch, Code, MachO, Project, Run, Target, toolchain};
 
 const ARM64_ROOT: &str = "/usr/aarch64-linux-gnu";
@@ -13,12 +11,8 @@ const ARM64_ROOT: &str = "/usr/aarch64-linux-gnu";
 /// A command that runs a Mach-O executable: natively for x86_64, under qemu for arm64.
 /// Arguments added to it reach the program.
 pub fn loader_command(executable: &Path) -> Command {
-    let bytes = fs::read(executable).expect("the executable exists");
-    let file = object::File::parse(&*bytes).expect("a Mach-O executable");
-    let arch = match file.architecture() {
-        Architecture::Aarch64 => Arch::Arm64,
-        _ => Arch::X86_64,
-    };
+    let file = MachO::open(executable);
+    let arch = file.arch();
     let loader = build_once("loader", arch, compile_loader);
     let mut command = match arch {
         Arch::X86_64 => Command::new(loader),
@@ -28,8 +22,7 @@ pub fn loader_command(executable: &Path) -> Command {
             qemu
         }
     };
-    let load_commands = MachO::open(executable).load_commands();
-    if load_commands.iter().any(|c| c.contains("/libc++.")) {
+    if file.load_commands().iter().any(|c| c.contains("/libc++.")) {
         let runtime = build_once("loader/cxx", arch, compile_cxx_runtime);
         command.env("LOADER_CXX_RUNTIME", runtime);
     }
@@ -118,6 +111,7 @@ fn build_once(folder: &str, arch: Arch, build: fn(Arch, &[PathBuf], &Path)) -> P
     let mut sources = toolchain::entries_of(&toolchain::repository().join("tests").join(folder));
     sources.retain(|source| source.is_file());
     let mut hasher = blake3::Hasher::new();
+    // This file holds the recipes.
     hasher.update(include_bytes!("loader.rs"));
     for source in &sources {
         hasher.update(&fs::read(source).expect("a readable source"));

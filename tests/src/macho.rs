@@ -1,17 +1,21 @@
-//! What is in a linked Mach-O file, as LLVM's tools and the `object` crate read it.
+//! What is in a Mach-O file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use object::{Object, ObjectSection};
-use regex::Regex;
+use object::read::macho::{LoadCommandData, LoadCommandVariant, MachOFile64, Nlist, Segment};
+use object::{Architecture, ExportTarget, LittleEndian as LE, NameOrOrdinal, macho};
+use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::{Run, toolchain};
+use crate::{Arch, Run, toolchain};
+
+const WELL_FORMED: &str = "a well-formed Mach-O file";
 
 pub struct MachO {
     path: PathBuf,
+    bytes: Vec<u8>,
 }
 
 /// A defined symbol.
@@ -51,30 +55,46 @@ pub struct DebugMapEntry {
 }
 
 impl MachO {
+    #[track_caller]
     pub fn open(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into() }
+        let path = path.into();
+        match fs::read(&path) {
+            Ok(bytes) => Self { path, bytes },
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
     }
 
-    /// The defined symbols, in address order.
+    pub fn arch(&self) -> Arch {
+        match self.file().architecture() {
+            Architecture::Aarch64 => Arch::Arm64,
+            Architecture::X86_64 => Arch::X86_64,
+            other => panic!("{} is for {other:?}", self.path.display()),
+        }
+    }
+
+    /// The symbols that are defined in a section, in address order.
     pub fn symbols(&self) -> Vec<Symbol> {
-        let listing = self.dump("llvm-nm", &["-m", "-n", "--defined-only"]);
-        let pattern = r"(?m)^(\w+) \((\S+)\) (.*?external(?: automatically hidden)?)(?: \(was a private external\))?(?: \[[^\]]*\])* (.*)$";
-        captures(pattern, &listing)
-            .into_iter()
-            .map(|[address, section, scope, name]| Symbol {
-                name: name.to_owned(),
-                address: hex(address),
-                section: section.to_owned(),
-                external: !scope.contains("non-external"),
+        let file = self.file();
+        let defined = file.symbols().filter_map(|symbol| {
+            let section = file.section_by_index(symbol.section_index()?);
+            Some(Symbol {
+                name: text(symbol.name_bytes()),
+                address: symbol.address(),
+                section: full_name(&section.expect(WELL_FORMED)),
+                external: symbol.is_global(),
             })
-            .collect()
+        });
+        let mut symbols: Vec<_> = defined.collect();
+        symbols.sort_by_key(|symbol| symbol.address);
+        symbols
     }
 
     #[track_caller]
     pub fn address_of(&self, name: &str) -> u64 {
-        let symbol = self.symbols().into_iter().find(|s| s.name == name);
-        let symbol = symbol.unwrap_or_else(|| panic!("no {name} in {}", self.path.display()));
-        symbol.address
+        match self.symbols().iter().find(|symbol| symbol.name == name) {
+            Some(symbol) => symbol.address,
+            None => panic!("no {name} in {}", self.path.display()),
+        }
     }
 
     /// The names of the functions in `__text`, sorted. A name appears once for each definition.
@@ -84,61 +104,61 @@ impl MachO {
         names
     }
 
-    /// The export trie's names, each followed by its flags if any, as in `_f [weak_def]`.
+    /// The export trie's names, each with what is special about it, as in `_f [weak_def]`.
     pub fn exports(&self) -> BTreeSet<String> {
-        let listing = self.objdump("--exports-trie");
-        let entries = captures(r"(?m)^(?:0x\w+ +|\[re-export\] )(.*)$", &listing);
-        entries.into_iter().map(|[e]| e.to_owned()).collect()
+        let describe = |export: object::Export| {
+            let NameOrOrdinal::Name(name) = export.name() else {
+                unreachable!("Mach-O exports by name");
+            };
+            let weak = if export.is_weak() { " [weak_def]" } else { "" };
+            let kind = match export.target() {
+                ExportTarget::TlvDescriptor { .. } => " [per-thread]",
+                ExportTarget::Absolute { .. } => " [absolute]",
+                ExportTarget::Reexport { .. } => " [re-export]",
+                _ => "",
+            };
+            format!("{}{weak}{kind}", text(Ok(name)))
+        };
+        let file = self.file();
+        let exports = file.exports().expect(WELL_FORMED);
+        exports.map(|e| describe(e.expect(WELL_FORMED))).collect()
     }
 
     /// Undefined symbols and where they come from: `libSystem` or `dynamic`, then ` weak` if so.
     pub fn imports(&self) -> BTreeMap<String, String> {
-        let listing = self.dump("llvm-nm", &["-m", "-u"]);
-        let pattern = r"(?m)\(undefined\) (weak |)external (\S+)(?: \((?:from )?|)([^\s)]*)";
-        captures(pattern, &listing)
-            .into_iter()
-            .map(|[weak, name, from]| {
-                let from = if from == "dynamically" {
-                    "dynamic"
-                } else {
-                    from
-                };
-                (name.to_owned(), format!("{from} {weak}").trim().to_owned())
+        let commands = self.load_commands();
+        let dylibs = commands.iter().filter_map(|c| c.split_once("_DYLIB "));
+        let dylibs = dylibs.filter(|(kind, _)| *kind != "LC_ID");
+        let dylibs: Vec<_> = dylibs.map(|(_, path)| short_name(path)).collect();
+        let file = self.file();
+        let undefined = file.symbols().filter(|symbol| symbol.is_undefined());
+        undefined
+            .map(|symbol| {
+                let ordinal = symbol.macho_symbol().library_ordinal(LE).0;
+                let from = dylibs.get(usize::from(ordinal).wrapping_sub(1));
+                let from = from.unwrap_or(&"dynamic");
+                let weak = if symbol.is_weak() { " weak" } else { "" };
+                (text(symbol.name_bytes()), format!("{from}{weak}"))
             })
             .collect()
     }
 
     /// The load commands in order, each with the name or path it holds: `LC_RPATH @loader_path`.
     pub fn load_commands(&self) -> Vec<String> {
-        let listing = self.objdump("--private-headers");
-        let detail =
-            Regex::new(r"(?m)^ *(?:segname|name|path|platform) (.*?)(?: \(offset \d+\))?$");
-        let detail = detail.expect("a valid pattern");
-        let describe = |command: &str| {
-            let kind = command.split_whitespace().nth(2).expect("N cmd KIND");
-            match detail.captures(command) {
-                Some(found) => format!("{kind} {}", &found[1]),
-                None => kind.to_owned(),
-            }
-        };
-        let commands = listing.split("\nLoad command ").skip(1);
-        commands.map(describe).collect()
+        let commands = self.file().macho_load_commands().expect(WELL_FORMED);
+        commands.map(|c| describe(c.expect(WELL_FORMED))).collect()
     }
 
     pub fn sections(&self) -> Vec<Section> {
-        let bytes = fs::read(&self.path).expect("the Mach-O file exists");
-        let file = object::File::parse(&*bytes).expect("a Mach-O file");
-        let read = |section: object::Section| -> object::Result<Section> {
-            let segment = section.segment_name()?.unwrap_or_default();
-            Ok(Section {
-                name: format!("{segment},{}", section.name()?),
+        let file = self.file();
+        file.sections()
+            .map(|section| Section {
+                name: full_name(&section),
                 address: section.address(),
                 size: section.size(),
-                data: section.data()?.to_vec(),
+                data: section.data().expect(WELL_FORMED).to_vec(),
             })
-        };
-        let sections: object::Result<_> = file.sections().map(read).collect();
-        sections.expect("well-formed sections")
+            .collect()
     }
 
     /// The section called `name`, with or without its segment: `__text` or `__TEXT,__text`.
@@ -152,11 +172,7 @@ impl MachO {
     pub fn unwind_coverage(&self) -> BTreeMap<String, Unwind> {
         const HAS_LSDA: u64 = 0x4000_0000;
         let listing = self.objdump("--unwind-info");
-        let pattern = r"function offset=0x(\w+), encoding(?:\[\d+\])?=0x(\w+)";
-        let encodings: BTreeMap<_, _> = captures(pattern, &listing)
-            .into_iter()
-            .map(|[offset, encoding]| (hex(offset), hex(encoding)))
-            .collect();
+        let encodings: BTreeMap<_, _> = listing.lines().filter_map(unwind_entry).collect();
         let entry = |function: Symbol| {
             // Offsets are from the header, which an executable has at 4 GiB.
             let offset = function.address & 0xffff_ffff;
@@ -172,19 +188,29 @@ impl MachO {
 
     /// The debug map's objects, in order.
     pub fn debug_map(&self) -> Vec<DebugMapEntry> {
-        let listing = self.dump("llvm-nm", &["-a", "-p"]);
-        captures(r"(?m)^(\w+) - \w+ \w+ +OSO (.*)$", &listing)
-            .into_iter()
-            .map(|[timestamp, path]| DebugMapEntry {
-                path: path.to_owned(),
-                timestamp: hex(timestamp),
+        let file = self.file();
+        let table = file.macho_symbol_table();
+        let objects = table
+            .iter()
+            .filter(|stab| stab.n_type().0 == macho::N_OSO.0);
+        objects
+            .map(|stab| DebugMapEntry {
+                path: text(stab.name(LE, table.strings())),
+                timestamp: stab.n_value(LE),
             })
             .collect()
     }
 
     /// The output of `llvm-objdump --macho` with one more option.
     pub fn objdump(&self, option: &str) -> String {
-        self.dump("llvm-objdump", &["--macho", option])
+        let mut objdump = Command::new(toolchain::llvm("llvm-objdump"));
+        objdump.args(["--macho", option]).arg(&self.path);
+        objdump.succeeds().stdout
+    }
+
+    fn file(&self) -> MachOFile64<'_, LE> {
+        let file = MachOFile64::parse(&*self.bytes);
+        file.unwrap_or_else(|error| panic!("{}: {error}", self.path.display()))
     }
 
     fn function_symbols(&self) -> impl Iterator<Item = Symbol> {
@@ -193,18 +219,42 @@ impl MachO {
             symbol.section == "__TEXT,__text" && !is_marker
         })
     }
-
-    fn dump(&self, tool: &str, options: &[&str]) -> String {
-        let mut command = Command::new(toolchain::llvm(tool));
-        command.args(options).arg(&self.path).succeeds().stdout
-    }
 }
 
-fn captures<'a, const N: usize>(pattern: &str, text: &'a str) -> Vec<[&'a str; N]> {
-    let regex = Regex::new(pattern).expect("a valid pattern");
-    regex.captures_iter(text).map(|c| c.extract().1).collect()
+fn describe(command: LoadCommandData<LE>) -> String {
+    let detail = match command.variant().expect(WELL_FORMED) {
+        LoadCommandVariant::Segment64(segment, _) => text(Ok(segment.name())),
+        LoadCommandVariant::Dylib(dylib) | LoadCommandVariant::IdDylib(dylib) => {
+            text(command.string(LE, dylib.dylib.name))
+        }
+        LoadCommandVariant::LoadDylinker(dyld) => text(command.string(LE, dyld.name)),
+        LoadCommandVariant::Rpath(rpath) => text(command.string(LE, rpath.path)),
+        LoadCommandVariant::BuildVersion(build, ..) => format!("{:?}", build.platform.get(LE)),
+        _ => return format!("{:?}", command.cmd()),
+    };
+    format!("{:?} {detail}", command.cmd())
 }
 
-fn hex(digits: &str) -> u64 {
-    u64::from_str_radix(digits, 16).expect("a hexadecimal number")
+fn full_name<'data>(section: &impl ObjectSection<'data>) -> String {
+    let segment = section.segment_name_bytes().map(Option::unwrap_or_default);
+    format!("{},{}", text(segment), text(section.name_bytes()))
+}
+
+/// `libSystem` for `/usr/lib/libSystem.B.dylib`.
+fn short_name(install_name: &str) -> &str {
+    let file = install_name.rsplit('/').next().unwrap_or(install_name);
+    file.split('.').next().unwrap_or(file)
+}
+
+/// Reads `[0]: function offset=0x4a0, encoding[1]=0x04000000`.
+fn unwind_entry(line: &str) -> Option<(u64, u64)> {
+    let (_, rest) = line.split_once("function offset=0x")?;
+    let (offset, rest) = rest.split_once(", encoding")?;
+    let (_, encoding) = rest.split_once("=0x")?;
+    let hex = |digits| u64::from_str_radix(digits, 16).expect("a hexadecimal number");
+    Some((hex(offset), hex(encoding)))
+}
+
+fn text(bytes: object::Result<&[u8]>) -> String {
+    String::from_utf8_lossy(bytes.expect(WELL_FORMED)).into_owned()
 }
