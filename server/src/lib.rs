@@ -1,1 +1,32 @@
-//! The link server.
+//! The link server: the gRPC service around the store, the executor and the link pipeline.
+
+mod access;
+mod admin;
+mod admission;
+mod cli;
+mod flights;
+mod limits;
+mod listeners;
+mod logging;
+mod metrics;
+mod results;
+mod serve;
+mod session;
+mod settings;
+mod state;
+mod stats;
+mod status;
+mod verify;
+
+use std::process::ExitCode;
+
+use crate::cli::Command;
+
+/// Does what the command line says.
+pub fn run() -> anyhow::Result<ExitCode> {
+    match cli::parse()? {
+        Command::Serve(settings) => serve::run(*settings).map(|()| ExitCode::SUCCESS),
+        Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
+        Command::Worker(worker) => Ok(worker.run(ltod_llvm::run_worker)),
+    }
+}

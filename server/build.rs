@@ -1,0 +1,33 @@
+//! Hashes the Rust code that can change a link's outputs, for the toolchain's identity.
+
+use std::{fs, io, path::Path};
+
+const SOURCES: [&str; 7] = [
+    "../Cargo.lock",
+    "../proto/ltod",
+    "../shared/src",
+    "debuginfo/src",
+    "exec/src",
+    "jobs/src",
+    "link/src",
+];
+
+fn main() -> io::Result<()> {
+    let mut hasher = blake3::Hasher::new();
+    for source in SOURCES {
+        println!("cargo:rerun-if-changed={source}");
+        hash(Path::new(source), &mut hasher)?;
+    }
+    println!("cargo:rustc-env=LTOD_SOURCES_ID={}", hasher.finalize());
+    Ok(())
+}
+
+fn hash(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
+    if path.is_file() {
+        hasher.update(blake3::hash(&fs::read(path)?).as_bytes());
+        return Ok(());
+    }
+    let mut children = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    children.sort_by_key(fs::DirEntry::file_name);
+    (children.iter()).try_for_each(|child| hash(&child.path(), hasher))
+}

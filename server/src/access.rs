@@ -1,0 +1,174 @@
+//! Who a caller is: a role and a namespace.
+
+use std::{collections::HashMap, fs, path::Path, sync::Arc};
+
+use anyhow::{Context, bail, ensure};
+use ltod_shared::Digest;
+use tonic::{Request, Status, service::Interceptor};
+
+const DEFAULT_NAMESPACE: &str = "default";
+const MAX_NAME_LENGTH: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Link,
+    Admin,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Link => "link",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub role: Role,
+    pub namespace: Arc<str>,
+}
+
+impl Caller {
+    /// Whom the [`Gate`] let in.
+    pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
+        let caller = request.extensions().get::<Self>().cloned();
+        caller.ok_or_else(|| Status::unauthenticated("the caller is unknown"))
+    }
+
+    pub fn require_admin(&self, action: &str) -> Result<(), Status> {
+        match self.role {
+            Role::Admin => Ok(()),
+            Role::Link => Err(Status::permission_denied(format!(
+                "{action} needs the admin role"
+            ))),
+        }
+    }
+}
+
+/// Held by digest, so that the time a look-up takes says nothing of any token.
+pub struct Tokens(HashMap<Digest, Caller>);
+
+impl Tokens {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = fs::read_to_string(path).map_err(anyhow::Error::from);
+        text.and_then(|text| Self::parse(&text))
+            .with_context(|| path.display().to_string())
+    }
+
+    /// No error quotes the text: on a malformed line, any word may be the secret.
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        let mut callers = HashMap::new();
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            let words = line.split_whitespace();
+            let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
+            if let [token, grant @ ..] = &words[..] {
+                let caller = parse_grant(token, grant).with_context(|| format!("line {number}"))?;
+                let earlier = callers.insert(Digest::of(token.as_bytes()), caller);
+                ensure!(earlier.is_none(), "line {number} repeats an earlier token");
+            }
+        }
+        ensure!(!callers.is_empty(), "the file holds no tokens");
+        Ok(Self(callers))
+    }
+
+    fn identify<T>(&self, request: &Request<T>) -> Result<Caller, Status> {
+        let header = request.metadata().get("authorization");
+        let token = header
+            .and_then(|header| header.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| Status::unauthenticated("this server needs a token; set LTOD_TOKEN"))?
+            .1;
+        let caller = self.0.get(&Digest::of(token.trim().as_bytes())).cloned();
+        caller.ok_or_else(|| Status::unauthenticated("this server does not know the token"))
+    }
+}
+
+fn parse_grant(token: &str, grant: &[&str]) -> anyhow::Result<Caller> {
+    let (role, namespace) = match grant {
+        [role] => (*role, DEFAULT_NAMESPACE),
+        [role, namespace] => (*role, *namespace),
+        _ => bail!("expected `TOKEN ROLE [NAMESPACE]`, separated by spaces"),
+    };
+    ensure!(
+        (token.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"-._~+/=".contains(&byte)),
+        "a token holds only letters, digits and `-._~+/=`, without quotes"
+    );
+    ensure!(
+        is_name(namespace),
+        "a namespace holds up to {MAX_NAME_LENGTH} letters, digits, `-` and `_`"
+    );
+    let role = [Role::Link, Role::Admin]
+        .into_iter()
+        .find(|known| known.name() == role)
+        .context("the second word, the role, must be `link` or `admin`")?;
+    Ok(Caller {
+        role,
+        namespace: namespace.into(),
+    })
+}
+
+/// A namespace names a folder in the store and a label in the metrics.
+fn is_name(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    text.len() <= MAX_NAME_LENGTH && text.bytes().all(allowed)
+}
+
+/// Names the caller of each request on one listener, or refuses it before its body is read.
+#[derive(Clone)]
+pub enum Gate {
+    Tokens(Arc<Tokens>),
+    /// Whoever can connect has this role in the default namespace.
+    Open(Role),
+}
+
+impl Interceptor for Gate {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        let caller = match self {
+            Self::Tokens(tokens) => tokens.identify(&request).inspect_err(|refusal| {
+                let peer = request.remote_addr();
+                tracing::warn!(?peer, reason = refusal.message(), "refused a caller");
+            })?,
+            Self::Open(role) => Caller {
+                role: *role,
+                namespace: DEFAULT_NAMESPACE.into(),
+            },
+        };
+        request.metadata_mut().remove("authorization");
+        request.extensions_mut().insert(caller);
+        Ok(request)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_saved_on_windows_gives_the_same_tokens() {
+        let clean = Tokens::parse("one link ios\ntwo admin\n").unwrap();
+        let saved = "\u{feff}one\tlink  ios # builds\r\n\r\n# operators\r\n two admin";
+        assert_eq!(Tokens::parse(saved).unwrap().0, clean.0);
+        assert_eq!(&*clean.0[&Digest::of(b"one")].namespace, "ios");
+        assert_eq!(clean.0[&Digest::of(b"two")].role, Role::Admin);
+    }
+
+    #[test]
+    fn a_bad_line_is_named_but_not_quoted() {
+        for (line, cause) in [
+            ("s3cret", "TOKEN ROLE"),
+            ("s3cret,link,ios", "TOKEN ROLE"),
+            ("link s3cret", "`link` or `admin`"),
+            ("\"s3cret\" link", "without quotes"),
+            ("s3cret link ../other", "a namespace holds"),
+            ("first admin", "repeats"),
+        ] {
+            let error = Tokens::parse(&format!("first link\n{line}\n")).err();
+            let message = format!("{:#}", error.unwrap());
+            assert!(message.starts_with("line 2"), "{message}");
+            assert!(message.contains(cause), "{message}");
+            assert!(!message.contains("s3cret"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! How many links run, and how many may wait.
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tonic::Status;
+
+pub struct Admission {
+    /// One for each link that is uploading, waiting or running.
+    places: Semaphore,
+    turns: Semaphore,
+    max_links: usize,
+    max_queue: usize,
+}
+
+impl Admission {
+    pub fn new(max_links: usize, max_queue: usize) -> Self {
+        let permits = |count: usize| Semaphore::new(count.min(Semaphore::MAX_PERMITS));
+        Self {
+            places: permits(max_links.saturating_add(max_queue)),
+            turns: permits(max_links),
+            max_links,
+            max_queue,
+        }
+    }
+
+    /// Takes a place in the queue, or refuses at once.
+    pub fn enter(&self) -> Result<SemaphorePermit<'_>, Status> {
+        self.places.try_acquire().map_err(|_| {
+            Status::resource_exhausted(format!(
+                "the server is overloaded: its queue is full (--max-links {}, --max-queue {})",
+                self.max_links, self.max_queue
+            ))
+        })
+    }
+
+    /// Waits until the link may run. Turns are given in the order asked.
+    pub async fn turn(&self) -> SemaphorePermit<'_> {
+        let turn = self.turns.acquire().await;
+        turn.expect("the semaphore is never closed")
+    }
+}

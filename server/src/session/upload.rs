@@ -1,0 +1,138 @@
+//! Gets from the client the blobs that the store lacks.
+
+use std::collections::HashMap;
+
+use ltod_proto::{Chunk, MissingBlob, MissingBlobs, client_message, server_message::Message};
+use ltod_shared::{Digest, wire};
+use ltod_store::{Lease, Upload};
+use tokio::task::block_in_place;
+use tonic::Status;
+
+use super::Session;
+use crate::limits::Declared;
+
+/// What it takes for a blob to count as stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Check {
+    /// Its file is there. Whoever reads it will notice any damage.
+    Presence,
+    Contents,
+}
+
+struct Incoming {
+    blob: Declared,
+    upload: Upload,
+    resumed: bool,
+}
+
+impl Session {
+    pub(super) async fn fetch(
+        &self,
+        lease: &Lease,
+        blobs: &[Declared],
+        check: Check,
+    ) -> anyhow::Result<()> {
+        let mut missing = block_in_place(|| find_missing(lease, blobs, check))?;
+        while !missing.is_empty() {
+            missing = self.receive(lease, &missing).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the blobs to ask for again, because what an earlier upload left of them was bad.
+    async fn receive(&self, lease: &Lease, blobs: &[Declared]) -> anyhow::Result<Vec<Declared>> {
+        self.peer.report_phase("upload");
+        let incoming: Vec<_> =
+            block_in_place(|| blobs.iter().map(|blob| begin(lease, *blob)).collect());
+        let blobs = incoming.iter().map(Incoming::request).collect();
+        (self.peer.send(Message::Missing(MissingBlobs { blobs }))).await?;
+
+        let by_digest = incoming.into_iter().map(|blob| (blob.blob.digest, blob));
+        let mut pending: HashMap<_, _> = by_digest.collect();
+        let mut again = Vec::new();
+        while !pending.is_empty() {
+            let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
+                return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
+            };
+            again.extend(block_in_place(|| self.absorb(&mut pending, &chunk))?);
+        }
+        Ok(again)
+    }
+
+    fn absorb(
+        &self,
+        pending: &mut HashMap<Digest, Incoming>,
+        chunk: &Chunk,
+    ) -> anyhow::Result<Option<Declared>> {
+        let mut incoming = (Digest::from_wire(&chunk.digest).ok())
+            .and_then(|digest| pending.remove(&digest))
+            .ok_or_else(|| Status::invalid_argument("a chunk is of no blob that was asked for"))?;
+        let data = incoming.unpack(chunk)?;
+        incoming.upload.append(&data)?;
+        let complete = incoming.upload.received() == incoming.blob.size;
+        self.state.stats.update(&self.caller.namespace, |counters| {
+            counters.uploaded_bytes += data.len() as u64;
+            counters.uploaded_blobs += u64::from(complete);
+        });
+        if !complete {
+            pending.insert(incoming.blob.digest, incoming);
+            return Ok(None);
+        }
+        match incoming.upload.finish() {
+            Err(ltod_store::Error::Mismatch(_)) if incoming.resumed => Ok(Some(incoming.blob)),
+            finished => Ok(finished.map(|()| None)?),
+        }
+    }
+}
+
+impl Incoming {
+    fn request(&self) -> MissingBlob {
+        MissingBlob {
+            digest: self.blob.digest.to_wire(),
+            offset: self.upload.received(),
+        }
+    }
+
+    fn unpack(&self, chunk: &Chunk) -> Result<Vec<u8>, Status> {
+        let Declared { digest, size } = self.blob;
+        let invalid = |cause: &str| Status::invalid_argument(format!("blob {digest}: {cause}"));
+        if chunk.offset != self.upload.received() {
+            return Err(invalid("a chunk is out of order"));
+        }
+        let data = wire::unpack(chunk).map_err(|error| invalid(&error.to_string()))?;
+        match (data.len() as u64, size - chunk.offset) {
+            (0, 1..) => Err(invalid("a chunk is empty")),
+            (length, left) if length > left => Err(invalid("it is longer than was declared")),
+            _ => Ok(data),
+        }
+    }
+}
+
+fn begin(lease: &Lease, blob: Declared) -> Incoming {
+    let mut upload = lease.begin_upload(&blob.digest);
+    if upload.received() >= blob.size {
+        upload.restart();
+    }
+    Incoming {
+        blob,
+        resumed: upload.received() > 0,
+        upload,
+    }
+}
+
+fn find_missing(lease: &Lease, blobs: &[Declared], check: Check) -> anyhow::Result<Vec<Declared>> {
+    let mut missing = Vec::new();
+    for blob @ Declared { digest, size } in blobs {
+        let right_size = lease.size_of(digest)? == Some(*size);
+        if right_size && check == Check::Presence {
+            continue;
+        }
+        if !lease.verify(digest)? {
+            missing.push(*blob);
+        } else if lease.size_of(digest)? != Some(*size) {
+            let lie = format!("blob {digest} is not of the size that was declared");
+            return Err(Status::invalid_argument(lie).into());
+        }
+    }
+    Ok(missing)
+}

@@ -1,0 +1,21 @@
+//! What all requests share.
+
+use ltod_exec::Executor;
+use ltod_store::Store;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::{admission::Admission, flights::Flights, settings::Limits, stats::Stats};
+
+pub struct State {
+    pub store: Store,
+    pub executor: Executor,
+    pub limits: Limits,
+    pub admission: Admission,
+    pub flights: Flights,
+    pub stats: Stats,
+    /// The number of open link streams.
+    pub sessions: watch::Sender<usize>,
+    /// Cancelled once the server takes no more links.
+    pub stopping: CancellationToken,
+}
