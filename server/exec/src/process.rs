@@ -19,7 +19,7 @@ use tokio::{
 use crate::{Failure, child::Role, toolchain::Toolchain};
 
 /// All that a child's environment holds.
-const WORKER_ENVIRONMENT: [(&str, &str); 0] = [];
+const WORKER_ENVIRONMENT: [(&str, &str); 1] = [("MIMALLOC_PURGE_DELAY", "-1")];
 
 /// How much of a crashed process's standard error is reported.
 const LAST_WORDS: usize = 4096;

@@ -24,7 +24,7 @@ void insert(Module &M, GlobalValue *Global) {
     M.insertIFunc(cast<GlobalIFunc>(Global));
 }
 
-/// An alias cannot be declared, so no other shard's debug info may mention it.
+/// Aliases and block addresses cannot be declared, so no other shard's debug info may mention them.
 void forgetInMetadata(Constant *C) {
   if (C->isUsedByMetadata())
     ValueAsMetadata::handleRAUW(C, PoisonValue::get(C->getType()));
@@ -59,6 +59,10 @@ void Assembler::park(SymbolId Id) {
   GlobalValue &Global = *Each.Value;
   if (!isa<Function, GlobalVariable>(Global))
     forgetInMetadata(&Global);
+  if (auto *F = dyn_cast<Function>(&Global))
+    for (BasicBlock &Block : *F)
+      if (BlockAddress *Address = BlockAddress::lookup(&Block))
+        forgetInMetadata(Address);
   if (Each.IsCopied) {
     auto &String = cast<GlobalVariable>(Global);
     String.clearMetadata();
@@ -90,7 +94,7 @@ Written Assembler::write(const Shard &Plan, uint32_t Position) {
     Parked[Id]->showContents();
 
   std::vector<DICompileUnit *> Filled = Lists.fill(Plan.Owned, Plan.Remainders);
-  MetadataWalk Walk;
+  MetadataWalk Walk(M.getContext());
   addDebugInfo(M, Plan, Filled, Walk);
   nameLocals(M);
   addUsedLists(M, Position == 0);

@@ -63,7 +63,7 @@ void MetadataWalk::add(Instruction &I) {
     return;
   if (isa<CallBase>(I)) {
     // A byte offset into the compiler's sources, and a list of functions from all over the program.
-    I.setMetadata("srcloc", nullptr);
+    I.setMetadata(SourceOffsetKind, nullptr);
     I.setMetadata(LLVMContext::MD_callees, nullptr);
   }
   SmallVector<std::pair<unsigned, MDNode *>, 4> Attachments;

@@ -11,6 +11,9 @@ namespace ltod::shard {
 /// walk removes differences that mean nothing to later passes, but would change the shard's key.
 class MetadataWalk {
 public:
+  explicit MetadataWalk(llvm::LLVMContext &Context)
+      : SourceOffsetKind(Context.getMDKindID("srcloc")) {}
+
   void add(llvm::GlobalObject &Object);
   void add(llvm::NamedMDNode &List);
   void add(llvm::Metadata *Root);
@@ -27,6 +30,8 @@ private:
 
   llvm::DenseSet<const llvm::MDNode *> Seen;
   size_t Expanded = 0;
+  /// Bitcode lists every kind that its context knows, so this one is known from the first shard on.
+  const unsigned SourceOffsetKind;
 };
 
 } // namespace ltod::shard

@@ -34,7 +34,7 @@ void split(Module &M, const Origins &From, const Settings &How,
 Written writeWhole(Module &M, bool RealLines, OriginLookup OriginOf) {
   Written Unit;
   M.setSourceFileName("");
-  MetadataWalk Walk;
+  MetadataWalk Walk(M.getContext());
   for (GlobalObject &Object : M.global_objects())
     Walk.add(Object);
   for (NamedMDNode &List : M.named_metadata())
