@@ -229,10 +229,32 @@ fn describe(command: LoadCommandData<LE>) -> String {
         }
         LoadCommandVariant::LoadDylinker(dyld) => text(command.string(LE, dyld.name)),
         LoadCommandVariant::Rpath(rpath) => text(command.string(LE, rpath.path)),
-        LoadCommandVariant::BuildVersion(build, ..) => format!("{:?}", build.platform.get(LE)),
-        _ => return format!("{:?}", command.cmd()),
+        LoadCommandVariant::BuildVersion(build, ..) => {
+            let (platform, version) = (build.platform.get(LE).0, build.minos.get(LE).0);
+            format!("platform {platform} from {version:#x}")
+        }
+        _ => return command_name(command.cmd()),
     };
-    format!("{:?} {detail}", command.cmd())
+    format!("{} {detail}", command_name(command.cmd()))
+}
+
+fn command_name(kind: macho::LoadCommandType) -> String {
+    macro_rules! name_among {
+        ($($name:ident)*) => {
+            match kind {
+                $(macho::$name => stringify!($name).to_owned(),)*
+                other => format!("{:#x}", other.0),
+            }
+        };
+    }
+    name_among!(
+        LC_SEGMENT_64 LC_SYMTAB LC_DYSYMTAB LC_UUID LC_MAIN LC_RPATH LC_LOAD_DYLINKER
+        LC_ID_DYLIB LC_LOAD_DYLIB LC_LOAD_WEAK_DYLIB LC_REEXPORT_DYLIB LC_LOAD_UPWARD_DYLIB
+        LC_DYLD_INFO_ONLY LC_DYLD_CHAINED_FIXUPS LC_DYLD_EXPORTS_TRIE LC_FUNCTION_STARTS
+        LC_DATA_IN_CODE LC_CODE_SIGNATURE LC_BUILD_VERSION LC_SOURCE_VERSION LC_LINKER_OPTION
+        LC_VERSION_MIN_MACOSX LC_VERSION_MIN_IPHONEOS LC_ENCRYPTION_INFO_64 LC_ROUTINES_64
+        LC_SUB_FRAMEWORK LC_SUB_CLIENT
+    )
 }
 
 fn full_name<'data>(section: &impl ObjectSection<'data>) -> String {
