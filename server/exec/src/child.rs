@@ -11,11 +11,15 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use ltod_jobs::frame;
+use ltod_shared::{Digest, Key};
 
-use crate::linux::{self, Permissions};
+use crate::{
+    Program,
+    linux::{self, Permissions},
+};
 
 /// The only folder, within a link's scratch folder, that the emitter may write.
 pub(crate) const OUTPUT_FOLDER: &str = "out";
@@ -55,6 +59,9 @@ pub struct WorkerArgs {
     /// Die with this parent process
     #[arg(long, value_name = "PID")]
     server: Option<u32>,
+    /// Refuse to work unless this program and its LLVM have this identity
+    #[arg(long, value_name = "HASH")]
+    identity: Option<Digest>,
     /// The emitter
     #[arg(long, value_name = "FILE", required_if_eq("role", "emit"))]
     program: Option<PathBuf>,
@@ -67,7 +74,16 @@ impl WorkerArgs {
     /// Confines this process, then runs `work` or becomes the emitter. Call it before starting a
     /// thread, which would stay free.
     pub fn run(self, work: impl FnOnce() -> ExitCode) -> ExitCode {
-        let finished = self.confine().and_then(|()| match &self.program {
+        self.run_as(Key::builder("unknown").finish(), work)
+    }
+
+    /// Confines this process, then runs `work` or becomes the emitter. Call it before starting a
+    /// thread, which would stay free. `code` is [`ExecutorConfig::code_identity`].
+    ///
+    /// [`ExecutorConfig::code_identity`]: crate::ExecutorConfig::code_identity
+    pub fn run_as(self, code: Key, work: impl FnOnce() -> ExitCode) -> ExitCode {
+        let ready = self.check_identity(code).and_then(|()| self.confine());
+        let finished = ready.and_then(|()| match &self.program {
             Some(program) => Err(become_emitter(program)?.into()),
             None => Ok(work()),
         });
@@ -75,6 +91,17 @@ impl WorkerArgs {
             eprintln!("{error:#}");
             ExitCode::from(CANNOT_START)
         })
+    }
+
+    fn check_identity(&self, code: Key) -> Result<()> {
+        if let Some(wanted) = self.identity {
+            let own = Program::running()?.identity(code)?;
+            ensure!(
+                own == Key(wanted),
+                "this worker has another ltod or another LLVM than the server"
+            );
+        }
+        Ok(())
     }
 
     fn confine(&self) -> Result<()> {
@@ -108,7 +135,7 @@ impl WorkerArgs {
 }
 
 /// The exit code of a child that never reached its job. The emitter's own errors exit with 1.
-const CANNOT_START: u8 = 125;
+pub const CANNOT_START: u8 = 125;
 
 /// The arguments come on standard input, so that this process can start before they are known.
 /// Returns only to say why it could not.

@@ -9,7 +9,7 @@ use ltod_store::Lease;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    FarmSlot, LinkExecutor, Rejected, cache,
+    LinkExecutor, Rejected, cache,
     child::Role,
     schedule::{Core, Demand},
 };
@@ -24,12 +24,6 @@ pub struct CompiledUnit {
     /// When the work began, after any wait for a core.
     pub started: Instant,
     pub took: Duration,
-}
-
-/// Where a unit is compiled.
-enum Place {
-    Here(Core),
-    Farm(Box<dyn FarmSlot>),
 }
 
 impl LinkExecutor {
@@ -67,55 +61,51 @@ impl LinkExecutor {
         cost: u64,
         key: Option<Key>,
     ) -> Result<CompiledUnit> {
-        let compiling = self.compile_anywhere(job, cost);
+        let compiling = self.compile_anywhere(&job, cost);
         let unit = self.0.watchdog.guard(compiling).await?;
         let lease = self.0.lease.clone();
         spawn_blocking(move || unit.store(&lease, key)).await?
     }
 
-    async fn compile_anywhere(&self, job: CompileJob, cost: u64) -> Result<CompiledUnit> {
-        let demand = Demand::compile(&job, cost);
-        let slot = match self.first_free_place(demand).await {
-            Place::Here(_core) => return self.compile_here(job).await,
-            Place::Farm(slot) => slot,
-        };
-        let started = Instant::now();
-        match slot.compile(self.0.lease.namespace(), &job, cost).await {
-            Ok(compiled) => Ok(CompiledUnit {
-                remote: true,
-                ..CompiledUnit::finished(compiled, started)
-            }),
-            Err(error) => {
-                tracing::debug!("compiling a unit here, since the farm did not: {error:#}");
-                let _core = self.0.account.acquire(demand).await;
-                self.compile_here(job).await
+    async fn compile_anywhere(&self, job: &CompileJob, cost: u64) -> Result<CompiledUnit> {
+        let (cores, demand) = (&self.0.account, Demand::compile(job, cost));
+        if let Some(farm) = &self.0.farm {
+            let room = tokio::select! {
+                biased;
+                core = cores.acquire(demand), if !farm.comes_first() => {
+                    return self.compile_here(job, core).await;
+                }
+                room = farm.reserve(cost) => room,
+            };
+            // A slow farm must not keep a link waiting beside idle cores.
+            let duplicate = async {
+                let core = cores.acquire(Demand::duplicate(job, cost)).await;
+                self.compile_here(job, core).await
+            };
+            let started = Instant::now();
+            tokio::select! {
+                unit = duplicate, if !farm.comes_first() => return unit,
+                compiled = farm.compile(job, cost, room) => if let Some(compiled) = compiled {
+                    let unit = CompiledUnit::finished(compiled, started);
+                    return Ok(CompiledUnit { remote: true, ..unit });
+                }
             }
         }
+        self.compile_here(job, cores.acquire(demand).await).await
     }
 
-    async fn first_free_place(&self, demand: Demand) -> Place {
-        let shared = &self.0.shared;
-        let farm = async { shared.farm.as_ref()?.reserve().await };
-        tokio::select! {
-            biased;
-            core = self.0.account.acquire(demand), if !shared.farm_first => Place::Here(core),
-            Some(slot) = farm => Place::Farm(slot),
-            else => Place::Here(self.0.account.acquire(demand).await),
-        }
-    }
-
-    async fn compile_here(&self, job: CompileJob) -> Result<CompiledUnit> {
+    async fn compile_here(&self, job: &CompileJob, _core: Core) -> Result<CompiledUnit> {
         let started = Instant::now();
-        let llvm_args = job.options.llvm_args.clone();
-        let mut worker = self.0.crew.hire(Role::Compile, &llvm_args).await?;
-        let compiled = match worker.ask(&Request::Compile(job)).await? {
+        let llvm_args = &job.options.llvm_args;
+        let mut worker = self.0.crew.hire(Role::Compile, llvm_args).await?;
+        let compiled = match worker.ask(&Request::Compile(job.clone())).await? {
             Reply::Compiled(compiled) => compiled,
             Reply::Failed(reason) => bail!(Rejected(reason)),
             _ => bail!("{} answered another job", Role::Compile.description()),
         };
         let unit = CompiledUnit::finished(compiled, started);
         if unit.is_sound() {
-            self.0.crew.rest(worker, &llvm_args);
+            self.0.crew.rest(worker, llvm_args);
         }
         Ok(unit)
     }

@@ -9,6 +9,7 @@ use ltod_store::Lease;
 use crate::{
     Farm, LinkExecutor, Load, Options,
     cache::Flights,
+    farm::SharedFarm,
     linux,
     options::Limits,
     process::Spawner,
@@ -33,9 +34,7 @@ pub(crate) struct Shared {
     pub pool: Arc<Pool>,
     pub flights: Flights,
     pub limits: Limits,
-    pub farm: Option<Arc<dyn Farm>>,
-    /// Local cores compile only what the farm fails to.
-    pub farm_first: bool,
+    pub farm: Option<SharedFarm>,
     sandbox: Result<(), String>,
 }
 
@@ -56,8 +55,7 @@ impl Executor {
             pool: Pool::new(options.cores(), options.memory().as_u64()),
             flights: Flights::default(),
             limits: options.limits(),
-            farm: config.farm,
-            farm_first,
+            farm: config.farm.map(|farm| SharedFarm::new(farm, farm_first)),
             sandbox,
         })))
     }

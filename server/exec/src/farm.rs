@@ -1,22 +1,78 @@
-//! Machines elsewhere that compile units.
+//! Machines elsewhere that compile units, shared between links as the local cores are.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use ltod_jobs::{CompileJob, Compiled};
 
+use crate::schedule::{Account, Core, Demand, Pool, Rank, Urgency};
+
 #[async_trait]
 pub trait Farm: Send + Sync {
-    /// Waits until the farm can take another unit. `None` while it is known to be down.
-    async fn reserve(&self) -> Option<Box<dyn FarmSlot>>;
+    fn capacity(&self) -> Capacity;
+
+    /// Gives what a local worker would, byte for byte, or `None` to leave the unit to one. Only
+    /// units of the same `link` may share a process.
+    async fn compile(&self, link: u64, job: &CompileJob, cost: u64) -> Option<Compiled>;
 }
 
-/// Room for one unit.
-#[async_trait]
-pub trait FarmSlot: Send {
-    /// Gives what a local worker would, byte for byte. After any error, a local worker does.
-    async fn compile(
-        self: Box<Self>,
-        namespace: &str,
-        job: &CompileJob,
-        cost: u64,
-    ) -> anyhow::Result<Compiled>;
+/// How much work to give a farm at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    pub batches: u64,
+    /// The cost at which a batch is full.
+    pub batch_cost: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct SharedFarm {
+    farm: Arc<dyn Farm>,
+    /// Its "memory" is the room in the farm's batches.
+    pool: Arc<Pool>,
+    comes_first: bool,
+}
+
+/// One link's place in the queue for the farm.
+pub(crate) struct FarmAccount {
+    shared: SharedFarm,
+    account: Account,
+}
+
+impl SharedFarm {
+    pub fn new(farm: Arc<dyn Farm>, comes_first: bool) -> Self {
+        let capacity = farm.capacity();
+        let room = capacity.batches.saturating_mul(capacity.batch_cost);
+        Self {
+            farm,
+            pool: Pool::new(usize::MAX, room),
+            comes_first,
+        }
+    }
+
+    pub fn join(&self, urgency: Urgency) -> FarmAccount {
+        FarmAccount {
+            shared: self.clone(),
+            account: self.pool.join(urgency),
+        }
+    }
+}
+
+impl FarmAccount {
+    /// Whether local cores compile only what the farm fails to.
+    pub fn comes_first(&self) -> bool {
+        self.shared.comes_first
+    }
+
+    pub async fn reserve(&self, cost: u64) -> Core {
+        let demand = Demand {
+            rank: Rank::Compile { cost },
+            memory: cost.min(self.shared.farm.capacity().batch_cost),
+        };
+        self.account.acquire(demand).await
+    }
+
+    pub async fn compile(&self, job: &CompileJob, cost: u64, _room: Core) -> Option<Compiled> {
+        let link = self.account.number();
+        self.shared.farm.compile(link, job, cost).await
+    }
 }

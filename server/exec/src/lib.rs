@@ -19,11 +19,11 @@ mod toolchain;
 mod watchdog;
 mod worker;
 
-pub use child::WorkerArgs;
+pub use child::{CANNOT_START, WorkerArgs};
 pub use compile::CompiledUnit;
 pub use executor::{Executor, ExecutorConfig};
 pub use failure::{Failure, Rejected};
-pub use farm::{Farm, FarmSlot};
+pub use farm::{Capacity, Farm};
 pub use link::LinkExecutor;
 pub use options::Options;
 pub use schedule::Load;

@@ -19,6 +19,7 @@ use crate::{
     child::Role,
     crew::Crew,
     executor::Shared,
+    farm::FarmAccount,
     schedule::{Account, Demand, Urgency},
     watchdog::Watchdog,
 };
@@ -34,6 +35,7 @@ pub(crate) struct Link {
     pub shared: Arc<Shared>,
     pub lease: Lease,
     pub account: Account,
+    pub farm: Option<FarmAccount>,
     pub crew: Crew,
     pub watchdog: Arc<Watchdog>,
     optimizer_warmed: Once,
@@ -44,6 +46,7 @@ impl LinkExecutor {
         let watchdog = Watchdog::new(shared.limits);
         let link = Arc::new(Link {
             account: shared.pool.join(urgency),
+            farm: shared.farm.as_ref().map(|farm| farm.join(urgency)),
             crew: Crew::new(shared.spawner.clone(), watchdog.clone(), lease.clone()),
             optimizer_warmed: Once::new(),
             shared,
@@ -100,7 +103,8 @@ impl LinkExecutor {
         let demand = Demand::optimize(sizes.sum());
         let _core = self.0.account.acquire(demand).await;
         let mut worker = self.0.crew.hire(Role::Optimize, &[]).await?;
-        if job.sharding.is_some() && !self.0.shared.farm_first {
+        let farm_first = self.0.farm.as_ref().is_some_and(FarmAccount::comes_first);
+        if job.sharding.is_some() && !farm_first {
             self.warm(Role::Compile);
         }
         self.warm(Role::Emit);

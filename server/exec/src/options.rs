@@ -10,23 +10,23 @@ use crate::linux;
 #[group(id = "executor")]
 pub struct Options {
     /// Cores shared by all links; with 0, a farm compiles every shard that it can [default: all]
-    #[arg(long, env = "LTOD_JOBS", value_name = "N")]
+    #[arg(long, value_name = "N")]
     pub jobs: Option<usize>,
 
     /// The ld64.lld, version 22, that writes the output [default: found on PATH]
-    #[arg(long, env = "LTOD_EMITTER", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub emitter: Option<PathBuf>,
 
     /// Memory shared by all links; jobs that would not fit wait [default: 3/4 of the machine's]
-    #[arg(long, env = "LTOD_MAX_MEMORY", value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE")]
     pub max_memory: Option<ByteSize>,
 
     /// A link whose processes hold more memory than this fails [default: --max-memory]
-    #[arg(long, env = "LTOD_MAX_LINK_MEMORY", value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE")]
     pub max_link_memory: Option<ByteSize>,
 
     /// A link that works for longer than this fails; waiting does not count [default: 1h]
-    #[arg(long, env = "LTOD_MAX_LINK_TIME", value_name = "TIME")]
+    #[arg(long, value_name = "TIME")]
     pub max_link_time: Option<humantime::Duration>,
 }
 

@@ -36,13 +36,24 @@ impl Program {
         Ok(Self { path, libraries })
     }
 
+    /// This process, with the libraries that it really has loaded.
+    pub(crate) fn running() -> Result<Self> {
+        Ok(Self {
+            path: std::env::current_exe()?,
+            libraries: linux::mapped_files()?,
+        })
+    }
+
+    /// The library that loads the others.
+    pub fn loader(&self) -> Option<&PathBuf> {
+        self.libraries.iter().find(|path| is_named(path, "ld-"))
+    }
+
     /// The libraries that can change the output. The others, such as libc, differ between hosts
     /// that must share a cache.
     fn llvm_libraries(&self) -> impl Iterator<Item = &PathBuf> {
-        self.libraries.iter().filter(|path| {
-            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            name.starts_with(b"libLLVM") || name.starts_with(b"liblld")
-        })
+        let is_llvm = |path: &&PathBuf| is_named(path, "libLLVM") || is_named(path, "liblld");
+        self.libraries.iter().filter(is_llvm)
     }
 
     /// Names `code`, which stands for the program's own sources, running on its LLVM.
@@ -75,6 +86,11 @@ impl Toolchain {
             None => Ok(()),
         }
     }
+}
+
+fn is_named(path: &Path, prefix: &str) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(prefix.as_bytes())
 }
 
 type Stamp = (u64, u64, i64, i64);

@@ -1,7 +1,8 @@
 //! What the dynamic loader and ELF notes say about a program.
 
 use std::{
-    fs::File,
+    collections::BTreeSet,
+    fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -23,6 +24,16 @@ pub fn libraries_of(program: &Path) -> Result<Vec<PathBuf>> {
 fn library_path(line: &str) -> Option<PathBuf> {
     let (path, _address) = line.rsplit(" => ").next()?.trim().rsplit_once(" (0x")?;
     path.starts_with('/').then(|| path.into())
+}
+
+/// Each file that this process has in its address space.
+pub fn mapped_files() -> Result<Vec<PathBuf>> {
+    let maps = fs::read_to_string("/proc/self/maps").context("/proc/self/maps")?;
+    let paths = maps.lines().filter_map(|line| line.get(line.find('/')?..));
+    Ok(BTreeSet::from_iter(paths)
+        .iter()
+        .map(PathBuf::from)
+        .collect())
 }
 
 /// The hash of its contents that the linker left in a file, if it did.

@@ -9,7 +9,7 @@ use std::{fs::File, os::unix::net::UnixDatagram, path::PathBuf, thread};
 
 use anyhow::{Result, anyhow, ensure};
 
-pub use loader::{build_id, libraries_of};
+pub use loader::{build_id, libraries_of, mapped_files};
 pub use resources::{machine_memory, private_memory, subordinate_to};
 
 /// What a confined process may do with files. It has no network, and cannot fork.

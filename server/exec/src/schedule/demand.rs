@@ -1,5 +1,7 @@
 //! What each kind of job asks of the pool.
 
+use std::cmp::Reverse;
+
 use bytesize::MIB;
 use ltod_jobs::{CompileJob, Request};
 
@@ -19,6 +21,8 @@ pub(crate) struct Demand {
 /// Of one link's waiting jobs, the greatest runs first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
+    /// A unit that the farm has too. Shortest first, as the farm starts on those last.
+    Duplicate { cost: Reverse<u64> },
     /// Longest first, so that the link does not end with one core on a long unit.
     Compile { cost: u64 },
     /// A bad input makes all other work vain.
@@ -42,6 +46,15 @@ impl Demand {
     pub fn compile(job: &CompileJob, cost: u64) -> Self {
         let memory = job.bitcode.len() as u64 * CODEGEN_GROWTH;
         Self::new(Rank::Compile { cost }, memory)
+    }
+
+    pub fn duplicate(job: &CompileJob, cost: u64) -> Self {
+        Self {
+            rank: Rank::Duplicate {
+                cost: Reverse(cost),
+            },
+            ..Self::compile(job, cost)
+        }
     }
 
     pub fn emit() -> Self {

@@ -4,7 +4,7 @@ mod demand;
 mod policy;
 mod pool;
 
-pub(crate) use demand::Demand;
+pub(crate) use demand::{Demand, Rank};
 pub use policy::Load;
 pub(crate) use policy::Urgency;
 pub(crate) use pool::{Account, Core, Pool};

@@ -78,6 +78,11 @@ impl Account {
         core
     }
 
+    /// Unique in the pool.
+    pub fn number(&self) -> u64 {
+        self.link.0
+    }
+
     pub fn is_running(&self) -> bool {
         locked(&self.pool.0).policy.cores_of(self.link) > 0
     }

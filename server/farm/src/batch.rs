@@ -1,0 +1,121 @@
+//! Gathering small units, so that an action outweighs the farm's overhead.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use ltod_jobs::{CompileJob, Compiled};
+use tokio::sync::oneshot;
+
+/// How long the first unit of a batch waits for company.
+const LINGER: Duration = Duration::from_millis(50);
+
+/// Jobs for one worker process, and who waits for each. Dropping a sender hands its job back.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub jobs: Vec<CompileJob>,
+    pub waiters: Vec<oneshot::Sender<Compiled>>,
+    cost: u64,
+    timer: Option<tokio::task::AbortHandle>,
+}
+
+/// A process serves one link, and takes LLVM's options once.
+type Group = (u64, Vec<String>);
+
+pub(crate) struct Batcher {
+    full_cost: u64,
+    open: Mutex<HashMap<Group, Batch>>,
+    launch: Box<dyn Fn(Batch) + Send + Sync>,
+}
+
+impl Batcher {
+    pub fn new(full_cost: u64, launch: impl Fn(Batch) + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            full_cost,
+            open: Mutex::default(),
+            launch: Box::new(launch),
+        })
+    }
+
+    pub fn add(
+        self: &Arc<Self>,
+        link: u64,
+        job: CompileJob,
+        cost: u64,
+    ) -> oneshot::Receiver<Compiled> {
+        let (waiter, compiled) = oneshot::channel();
+        let group = (link, job.options.llvm_args.clone());
+        let mut open = self.open();
+        // A unit that fills a batch goes alone: it may be what the whole link waits for.
+        let joined = (cost < self.full_cost).then(|| open.remove(&group));
+        let mut batch = joined.flatten().unwrap_or_default();
+        batch.jobs.push(job);
+        batch.waiters.push(waiter);
+        batch.cost += cost;
+
+        if batch.cost >= self.full_cost {
+            batch.timer.take().inspect(|timer| timer.abort());
+            (self.launch)(batch);
+        } else {
+            let start_timer = || tokio::spawn(self.clone().linger(group.clone())).abort_handle();
+            batch.timer.get_or_insert_with(start_timer);
+            open.insert(group, batch);
+        }
+        compiled
+    }
+
+    async fn linger(self: Arc<Self>, group: Group) {
+        tokio::time::sleep(LINGER).await;
+        let batch = self.open().remove(&group);
+        batch.into_iter().for_each(&self.launch);
+    }
+
+    fn open(&self) -> MutexGuard<'_, HashMap<Group, Batch>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ltod_jobs::{CodeOptions, Stage};
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    /// Adds units of `(link, cost)` to batches that are full at 100, and returns the batches.
+    async fn batches(units: &[(u64, u8)]) -> Vec<Vec<u8>> {
+        let (sender, mut launched) = mpsc::unbounded_channel();
+        let batcher = Batcher::new(100, move |batch| {
+            let costs = batch.jobs.iter().map(|job| job.bitcode[0]);
+            sender.send(costs.collect()).unwrap();
+        });
+        for &(link, cost) in units {
+            let job = CompileJob {
+                options: CodeOptions::default(),
+                stage: Stage::Tail,
+                bitcode: vec![cost].into(),
+            };
+            drop(batcher.add(link, job, cost.into()));
+        }
+        drop(batcher);
+        let mut batches = Vec::new();
+        while launched.recv_many(&mut batches, 10).await > 0 {}
+        batches.sort();
+        batches
+    }
+
+    #[tokio::test]
+    async fn small_units_share_an_action_and_large_ones_go_alone() {
+        let units = [(1, 60), (1, 200), (1, 50), (1, 10), (1, 20)];
+        let expected = [vec![10, 20], vec![60, 50], vec![200]];
+        assert_eq!(batches(&units).await, expected);
+    }
+
+    #[tokio::test]
+    async fn links_never_share_an_action() {
+        let units = [(1, 10), (2, 20), (1, 30)];
+        assert_eq!(batches(&units).await, [vec![10, 30], vec![20]]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Seeing a batch through: attempts, retries, and leaving a broken farm alone for a while.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::future::join_all;
+use ltod_jobs::{CompileJob, Compiled};
+use tokio::{sync::watch, time};
+
+use crate::{
+    Options,
+    action::{REPLIES_FILE, Template, sound_units},
+    batch::Batch,
+    compiler::Compiler,
+    connection::Connection,
+};
+
+const BACKOFF: Duration = Duration::from_millis(250);
+
+/// For how long nothing is sent to a farm that has failed every attempt at an action.
+const REST: Duration = Duration::from_secs(30);
+
+pub(crate) struct Dispatcher {
+    connection: Connection,
+    compiler: Compiler,
+    template: Template,
+    timeout: Duration,
+    retries: u32,
+    resting_until: watch::Sender<Instant>,
+}
+
+impl Dispatcher {
+    pub fn new(connection: Connection, compiler: Compiler, options: &Options) -> Self {
+        Self {
+            template: Template::new(&compiler.command, options),
+            connection,
+            compiler,
+            timeout: options.remote_timeout.into(),
+            retries: options.remote_retries,
+            resting_until: watch::Sender::new(Instant::now()),
+        }
+    }
+
+    pub async fn run(self: Arc<Self>, mut batch: Batch) {
+        let unwanted = join_all(batch.waiters.iter_mut().map(|waiter| waiter.closed()));
+        let units = tokio::select! {
+            units = self.compile(&batch.jobs) => units,
+            _ = unwanted => return,
+        };
+        for (waiter, unit) in batch.waiters.into_iter().zip(units) {
+            waiter.send(unit).ok();
+        }
+    }
+
+    /// As many of the units, from the first on, as the farm can compile.
+    async fn compile(&self, jobs: &[CompileJob]) -> Vec<Compiled> {
+        for attempt in 0..=self.retries {
+            time::sleep(BACKOFF * attempt).await;
+            if Instant::now() < *self.resting_until.borrow() {
+                return Vec::new();
+            }
+            let started = Instant::now();
+            let outcome = time::timeout(self.timeout, self.attempt(jobs)).await;
+            match outcome.unwrap_or_else(|_| Err(anyhow!("no result within --remote-timeout"))) {
+                Ok(units) => {
+                    let ms = started.elapsed().as_millis();
+                    tracing::debug!(units = units.len(), ms, "the farm ran an action");
+                    return units;
+                }
+                Err(error) => {
+                    let error = format!("{error:#}");
+                    tracing::warn!(attempt, error, "an action failed on the farm");
+                }
+            }
+        }
+        tracing::warn!("compiling without the farm for {}s", REST.as_secs());
+        self.resting_until.send_replace(Instant::now() + REST);
+        Vec::new()
+    }
+
+    async fn attempt(&self, jobs: &[CompileJob]) -> Result<Vec<Compiled>> {
+        let farm = &self.connection;
+        let compiler = self.compiler.provide(farm).await?;
+        let action = self.template.describe(jobs, compiler)?;
+        // These are nearly always new, so asking first would only add a round trip.
+        farm.upload(action.blobs()).await?;
+
+        let result = farm.execute(action.digest).await?;
+        if is_the_farms_fault(result.exit_code) {
+            bail!(farm.complaint(result).await);
+        }
+        let mut outputs = result.output_files.into_iter();
+        let replies = outputs.find(|file| file.path == REPLIES_FILE);
+        let replies = replies.and_then(|file| file.digest);
+        let replies = replies.context("an action left no output")?;
+        Ok(sound_units(&farm.download(&replies).await?))
+    }
+}
+
+/// Whether the worker refused to start, the shell could not start it, or something ended it from
+/// outside. Other failures follow from the units, and one link's bad input must not rest the farm.
+fn is_the_farms_fault(exit_code: i32) -> bool {
+    const SIGKILL: i32 = 128 + 9;
+    const SIGTERM: i32 = 128 + 15;
+    exit_code == ltod_exec::CANNOT_START.into()
+        || matches!(exit_code, 126 | 127 | SIGKILL | SIGTERM)
+}
