@@ -7,6 +7,8 @@ pub struct Admission {
     /// One for each link that is uploading, waiting or running.
     places: Semaphore,
     turns: Semaphore,
+    /// Apart from `turns`, so that warming the cache never keeps a user's link waiting.
+    background_turns: Semaphore,
     max_links: usize,
     max_queue: usize,
 }
@@ -17,6 +19,7 @@ impl Admission {
         Self {
             places: permits(max_links.saturating_add(max_queue)),
             turns: permits(max_links),
+            background_turns: permits(max_links.div_ceil(2)),
             max_links,
             max_queue,
         }
@@ -34,7 +37,14 @@ impl Admission {
 
     /// Waits until the link may run. Turns are given in the order asked.
     pub async fn turn(&self) -> SemaphorePermit<'_> {
-        let turn = self.turns.acquire().await;
-        turn.expect("the semaphore is never closed")
+        acquire(&self.turns).await
     }
+
+    pub async fn background_turn(&self) -> SemaphorePermit<'_> {
+        acquire(&self.background_turns).await
+    }
+}
+
+async fn acquire(turns: &Semaphore) -> SemaphorePermit<'_> {
+    turns.acquire().await.expect("no semaphore is ever closed")
 }

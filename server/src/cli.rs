@@ -60,11 +60,7 @@ fn with_file(mut command: clap::Command, path: &Path) -> anyhow::Result<clap::Co
         let defaults = texts(flag, &value, folder).with_context(|| format!("`{key}`"))?;
         let id = flag.get_id().clone();
         command = command.mut_subcommand("serve", |serve| {
-            serve.mut_arg(id, |flag| {
-                flag.required(false)
-                    .default_values(defaults)
-                    .hide_default_value(true)
-            })
+            serve.mut_arg(id, |flag| flag.required(false).default_values(defaults))
         });
     }
     Ok(command)

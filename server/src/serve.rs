@@ -127,6 +127,7 @@ fn open_state(settings: &Settings) -> anyhow::Result<State> {
 fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     let options = ltod_store::Options {
         max_size: settings.max_cache_size.0,
+        remote: None,
     };
     let started = Instant::now();
     loop {
@@ -244,8 +245,14 @@ async fn idle(state: &State, limit: Option<Duration>) {
 
 async fn drain(state: &State, signals: &mut Signals, limit: Duration) {
     let mut sessions = state.sessions.subscribe();
+    let draining = async {
+        let _ = sessions.wait_for(|open| *open == 0).await;
+        if let Some(tier) = state.store.remote() {
+            tier.written().await;
+        }
+    };
     let drained = tokio::select! {
-        ended = timeout(limit, sessions.wait_for(|open| *open == 0)) => ended.is_ok(),
+        ended = timeout(limit, draining) => ended.is_ok(),
         () = signals.next() => false,
     };
     if !drained {

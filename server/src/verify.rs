@@ -12,7 +12,13 @@ pub fn run(data_dir: &Path) -> anyhow::Result<()> {
         data_dir.display()
     );
     // The server's limit is not known here, and a check should evict nothing.
-    let store = Store::open(data_dir, Options { max_size: u64::MAX })?;
+    let store = Store::open(
+        data_dir,
+        Options {
+            max_size: u64::MAX,
+            remote: None,
+        },
+    )?;
     let found = store.verify()?;
     println!(
         "blobs: {} sound, {} damaged and removed",

@@ -1,5 +1,6 @@
 //! One run of the link pipeline, and the client as the pipeline sees it.
 
+use ltod_exec::{Executor, LinkExecutor};
 use ltod_link::{Client, Linked};
 use ltod_proto::{File, Job, Lookup, Progress};
 use ltod_store::Lease;
@@ -7,6 +8,9 @@ use tokio::sync::Mutex;
 
 use super::{Session, upload::Check};
 use crate::{limits::Inventory, results::Findings};
+
+/// [`Executor::begin`], or its counterpart for a low priority.
+pub type Begin = fn(&Executor, Lease) -> LinkExecutor;
 
 pub struct Attempt<'a> {
     session: &'a Session,
@@ -21,6 +25,7 @@ impl<'a> Attempt<'a> {
         session: &'a Session,
         job: &Job,
         check: Check,
+        begin: Begin,
     ) -> anyhow::Result<(Linked, Findings)> {
         let state = &*session.state;
         let lease = session.lease.renew();
@@ -30,7 +35,7 @@ impl<'a> Attempt<'a> {
         if check == Check::Contents {
             session.fetch(&lease, &inputs, check).await?;
         }
-        let executor = state.executor.begin(lease.clone());
+        let executor = begin(&state.executor, lease.clone());
         let attempt = Self {
             session,
             lease,

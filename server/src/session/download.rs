@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use bytes::Bytes;
-use ltod_proto::{Outcome, piece::Contents, server_message::Message};
+use ltod_proto::{LinkRequest, Outcome, piece::Contents, server_message::Message};
 use ltod_shared::{Digest, InvalidDigest, wire};
 use tokio::task::block_in_place;
 use tonic::Status;
@@ -11,14 +10,28 @@ use tonic::Status;
 use super::Session;
 
 /// The pieces that the client has from an earlier link.
-pub struct Held(HashSet<Digest>);
+pub enum Held {
+    These(HashSet<Digest>),
+    /// The client wants no output.
+    All,
+}
 
 impl Held {
-    pub fn new(digests: &[Bytes]) -> Result<Self, Status> {
-        let digests = digests.iter().map(|digest| Digest::from_wire(digest));
+    fn has(&self, piece: &Digest) -> bool {
+        match self {
+            Self::These(pieces) => pieces.contains(piece),
+            Self::All => true,
+        }
+    }
+
+    pub fn new(request: &LinkRequest) -> Result<Self, Status> {
+        if request.warming.is_some() {
+            return Ok(Self::All);
+        }
+        let digests = request.held.iter().map(|digest| Digest::from_wire(digest));
         let digests = digests.collect::<Result<_, _>>();
         digests
-            .map(Self)
+            .map(Self::These)
             .map_err(|error| Status::invalid_argument(format!("a held piece: {error}")))
     }
 }
@@ -26,10 +39,12 @@ impl Held {
 impl Session {
     /// Whether all that the client lacks is intact. The rest is kept in the store but not read.
     pub(super) fn can_deliver(&self, outcome: &Outcome, held: &Held) -> anyhow::Result<bool> {
-        for digest in stored_pieces(outcome)? {
-            if held.0.contains(&digest) {
-                self.lease.touch(&digest);
-            } else if !self.lease.verify(&digest)? {
+        let pieces = stored_pieces(outcome)?.into_iter();
+        let (held, wanted): (Vec<_>, Vec<_>) = pieces.partition(|piece| held.has(piece));
+        held.iter().for_each(|digest| self.lease.touch(digest));
+        self.lease.prefetch(&wanted);
+        for digest in &wanted {
+            if !self.lease.verify(digest)? {
                 return Ok(false);
             }
         }
@@ -39,7 +54,7 @@ impl Session {
     pub(super) async fn deliver(&self, outcome: Outcome, held: &Held) -> anyhow::Result<()> {
         let pieces = stored_pieces(&outcome)?;
         self.peer.send(Message::Outcome(outcome.into())).await?;
-        for digest in pieces.into_iter().filter(|piece| !held.0.contains(piece)) {
+        for digest in pieces.into_iter().filter(|piece| !held.has(piece)) {
             let contents = block_in_place(|| self.lease.read(&digest))?;
             let contents = contents
                 .ok_or_else(|| Status::aborted("a stored output was damaged, and is dropped"))?;

@@ -1,11 +1,17 @@
 //! From a request to its outcome: the cache if it can, the pipeline if it must.
 
+use ltod_exec::Executor;
 use ltod_link::BlobLost;
 use ltod_proto::{Job, LinkRequest, Outcome};
 use tokio::task::block_in_place;
 use tonic::Status;
 
-use super::{Session, attempt::Attempt, download::Held, upload::Check};
+use super::{
+    Session,
+    attempt::{Attempt, Begin},
+    download::Held,
+    upload::Check,
+};
 use crate::{
     limits::Inventory,
     results::{Findings, Results},
@@ -29,6 +35,9 @@ impl Session {
             .iter()
             .for_each(|blob| self.lease.touch(&blob.digest));
         let results = Results::new(self.lease.clone(), state.executor.identity(), job);
+        if let Some(warming) = &request.warming {
+            return self.warm(warming, job, &inputs, &results).await;
+        }
         if let Some(outcome) = self.replay(&results, held).await? {
             return Ok(outcome);
         }
@@ -42,11 +51,15 @@ impl Session {
             return Ok(outcome);
         }
         let _turn = state.admission.turn().await;
-        self.link(job, &results).await
+        self.link(job, &results, Executor::begin).await
     }
 
     /// The cached outcome, if every piece of it is either stored or with the client.
-    async fn replay(&self, results: &Results, held: &Held) -> anyhow::Result<Option<Outcome>> {
+    pub(super) async fn replay(
+        &self,
+        results: &Results,
+        held: &Held,
+    ) -> anyhow::Result<Option<Outcome>> {
         let Some(lookups) = block_in_place(|| results.last_lookups())? else {
             return Ok(None);
         };
@@ -65,14 +78,19 @@ impl Session {
         })
     }
 
-    async fn link(&self, job: &Job, results: &Results) -> anyhow::Result<Outcome> {
+    pub(super) async fn link(
+        &self,
+        job: &Job,
+        results: &Results,
+        begin: Begin,
+    ) -> anyhow::Result<Outcome> {
         let mut reruns = 0;
         let (linked, findings) = loop {
             let check = match reruns {
                 0 => Check::Presence,
                 _ => Check::Contents,
             };
-            match Attempt::run(self, job, check).await {
+            match Attempt::run(self, job, check, begin).await {
                 Err(error) if error.is::<BlobLost>() && reruns < MAX_RERUNS => reruns += 1,
                 ended => break ended?,
             }

@@ -5,6 +5,7 @@ mod download;
 mod link;
 mod peer;
 mod upload;
+mod warming;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
@@ -101,10 +102,12 @@ impl Session {
 
     async fn serve(&self) -> anyhow::Result<()> {
         let request = self.accept().await?;
-        let held = Held::new(&request.held)?;
+        let held = Held::new(&request)?;
         let started = Instant::now();
         let decided = self.decide_in_time(&request, &held).await;
-        self.count(decided.as_ref().ok());
+        if !warming::is_upload_only(&request) {
+            self.count(decided.as_ref().ok());
+        }
         let outcome = decided?;
         log_outcome(&outcome, started);
         self.deliver(outcome, &held).await
@@ -130,8 +133,10 @@ impl Session {
         let _running = self.state.stats.running(&self.caller.namespace);
         let limit = self.state.limits.link_timeout;
         let decided = tokio::select! {
-            decided = timeout(limit.into(), self.decide(request, held)) => decided,
+            // First, so that it is listening before any progress is reported.
+            biased;
             never = self.peer.keep_alive() => match never {},
+            decided = timeout(limit.into(), self.decide(request, held)) => decided,
         };
         decided.map_err(|_| {
             Status::resource_exhausted(format!(

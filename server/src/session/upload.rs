@@ -121,15 +121,18 @@ fn begin(lease: &Lease, blob: Declared) -> Incoming {
 }
 
 fn find_missing(lease: &Lease, blobs: &[Declared], check: Check) -> anyhow::Result<Vec<Declared>> {
-    let mut missing = Vec::new();
-    for blob @ Declared { digest, size } in blobs {
-        let right_size = lease.size_of(digest)? == Some(*size);
-        if right_size && check == Check::Presence {
-            continue;
+    let mut doubtful = Vec::new();
+    for blob in blobs {
+        if check == Check::Contents || lease.local_size(&blob.digest)? != Some(blob.size) {
+            doubtful.push(blob);
         }
+    }
+    lease.prefetch(&doubtful.iter().map(|blob| blob.digest).collect::<Vec<_>>());
+    let mut missing = Vec::new();
+    for blob @ Declared { digest, size } in doubtful {
         if !lease.verify(digest)? {
             missing.push(*blob);
-        } else if lease.size_of(digest)? != Some(*size) {
+        } else if lease.local_size(digest)? != Some(*size) {
             let lie = format!("blob {digest} is not of the size that was declared");
             return Err(Status::invalid_argument(lie).into());
         }

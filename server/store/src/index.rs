@@ -17,10 +17,13 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, layout::discard};
+use crate::{
+    Error, Result,
+    layout::discard,
+    seal::{seal, unseal},
+};
 
 const CACHE_BYTES: u64 = 16 << 20;
-const CHECKSUM_BYTES: usize = 8;
 const LOCK_ATTEMPTS: u32 = 200;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 /// Rows read under one hold of the database, which cannot be reopened meanwhile.
@@ -31,6 +34,7 @@ const SCAN_BATCH: usize = 4096;
 #[repr(u8)]
 pub enum Table {
     Entries = b'e',
+    Labels = b'l',
     Notes = b'n',
     Records = b'r',
 }
@@ -77,8 +81,7 @@ impl Index {
 
     pub fn insert<T: Serialize>(&self, table: Table, key: &[u8], value: &T) -> Result<()> {
         let key = full_key(table, key);
-        let payload = postcard::to_stdvec(value)?;
-        let sealed = [&checksum(&key, &payload)[..], &payload].concat();
+        let sealed = seal(&key, value)?;
         self.attempt(|database| database.insert(key, sealed).map(drop))
     }
 
@@ -213,18 +216,4 @@ fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> std::result::Resul
 
 fn full_key(table: Table, key: &[u8]) -> Vec<u8> {
     [&[table as u8], key].concat()
-}
-
-/// Covers the key too, so that a value under the wrong key is damage.
-fn checksum(key: &[u8], payload: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    let mut checksum = [0; CHECKSUM_BYTES];
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(key).update(payload);
-    hasher.finalize_xof().fill(&mut checksum);
-    checksum
-}
-
-fn unseal<T: DeserializeOwned>(key: &[u8], sealed: &[u8]) -> Option<T> {
-    let (expected, payload) = sealed.split_first_chunk()?;
-    (checksum(key, payload) == *expected).then(|| postcard::from_bytes(payload).ok())?
 }

@@ -9,7 +9,10 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use crate::{Result, Shared, Usage, entry::EntryId, layout::discard, ledger::Ledger, lock, upload};
+use crate::{
+    Label, Result, Shared, Usage, entry::EntryId, labels, layout::discard, ledger::Ledger, lock,
+    upload,
+};
 
 /// How long the janitor waits for more work before it flushes the index and sleeps.
 const FLUSH_DELAY: Duration = Duration::from_secs(1);
@@ -22,6 +25,7 @@ pub enum Chore {
     /// A lease has ended. Its entries stay pinned until their use is in the ledger.
     Released(Vec<EntryId>),
     Discard(PathBuf),
+    Label(String, Label, Vec<EntryId>),
     UploadAbandoned,
     DiskFull,
     Recount,
@@ -88,6 +92,9 @@ impl Janitor {
             Chore::Dropped(id) => self.ledger.forget(&id)?,
             Chore::Released(ids) => self.release(&ids)?,
             Chore::Discard(path) => discard(&path),
+            Chore::Label(namespace, label, ids) => {
+                labels::apply(&self.shared.index, &namespace, &label, &ids)?;
+            }
             Chore::UploadAbandoned => upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR),
             Chore::DiskFull => self.disk_full = true,
             Chore::Recount => self.ledger.recount()?,
@@ -117,7 +124,7 @@ impl Janitor {
         self.ledger.recount_if_in_doubt()?;
         if self.ledger.bytes() > self.max_size && !self.stuck {
             let target = self.max_size - self.max_size / SLACK_DIVISOR;
-            self.ledger.shrink_to(target)?;
+            self.ledger.shrink_to(target, self.max_size)?;
             self.stuck = self.ledger.bytes() > target;
         }
         Ok(())

@@ -1,51 +1,45 @@
-//! One link's view of the store.
+//! One link's view of the store, and the blobs in it.
 
 use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
+    thread,
 };
 
 use bytes::Bytes;
-use ltod_shared::{Digest, Key};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use ltod_shared::Digest;
 
 use crate::{
-    Error, Result, Shared, Store, blobs,
+    Error, Label, RemoteTier, Result, Shared, Store, blobs,
     entry::{EntryId, Kind},
     error::if_present,
-    index::Table,
     janitor::Chore,
     layout::discard,
     lock,
+    remote::PARALLEL_REQUESTS,
 };
-
-/// sled rewrites a value whenever its neighbours change, so larger ones go in blobs.
-const MAX_INLINE_BYTES: usize = 1024;
-/// About what a record's key, checksum and row in the ledger take.
-const RECORD_OVERHEAD: u64 = 128;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Record {
-    Inline(Bytes),
-    InBlob(Digest),
-}
-
-impl Record {
-    pub(crate) fn size(&self) -> u64 {
-        match self {
-            Self::Inline(payload) => RECORD_OVERHEAD + payload.len() as u64,
-            Self::InBlob(_) => RECORD_OVERHEAD,
-        }
-    }
-}
 
 /// Sees one namespace. Whatever it touches is safe from eviction until its last clone is dropped.
 #[derive(Clone)]
 pub struct Lease {
     holdings: Arc<Holdings>,
     scratch: Arc<Scratch>,
+    local_only: bool,
+}
+
+struct Holdings {
+    store: Store,
+    namespace: Arc<str>,
+    pinned: Mutex<HashMap<EntryId, Knowledge>>,
+}
+
+/// What a lease has found out about an entry, and need not find out again.
+#[derive(Default)]
+struct Knowledge {
+    intact: bool,
+    not_remote: bool,
 }
 
 struct Scratch {
@@ -53,19 +47,12 @@ struct Scratch {
     folder: OnceLock<PathBuf>,
 }
 
-struct Holdings {
-    store: Store,
-    namespace: Arc<str>,
-    /// The pinned entries, and whether each has been seen to match its digest.
-    held: Mutex<HashMap<EntryId, bool>>,
-}
-
 impl Lease {
     pub(crate) fn new(store: Store, namespace: &str) -> Self {
         Self::with_new_scratch(Arc::new(Holdings {
             store,
             namespace: namespace.into(),
-            held: Mutex::default(),
+            pinned: Mutex::default(),
         }))
     }
 
@@ -74,12 +61,24 @@ impl Lease {
         Self::with_new_scratch(self.holdings.clone())
     }
 
+    /// A clone that leaves the remote tier alone, for what is quicker to compute than to fetch.
+    pub fn local_only(&self) -> Self {
+        Self {
+            local_only: true,
+            ..self.clone()
+        }
+    }
+
     fn with_new_scratch(holdings: Arc<Holdings>) -> Self {
         let scratch = Arc::new(Scratch {
             store: holdings.store.clone(),
             folder: OnceLock::new(),
         });
-        Self { holdings, scratch }
+        Self {
+            holdings,
+            scratch,
+            local_only: false,
+        }
     }
 
     pub fn namespace(&self) -> &str {
@@ -102,6 +101,13 @@ impl Lease {
         fs::create_dir_all(folder).map_err(Error::at(folder))
     }
 
+    /// Puts all that the lease has touched so far under `label`, to be evicted last.
+    pub fn keep_as(&self, label: Label) {
+        let ids = lock(&self.holdings.pinned).keys().cloned().collect();
+        let namespace = self.namespace().into();
+        self.store().assign(Chore::Label(namespace, label, ids));
+    }
+
     /// Counts as a use of the blob, if the store has it, without looking.
     pub fn touch(&self, digest: &Digest) {
         self.pin(Kind::Blob, *digest);
@@ -109,20 +115,30 @@ impl Lease {
 
     /// Whether the blob is stored. Only reading it shows whether it is intact.
     pub fn contains(&self, digest: &Digest) -> Result<bool> {
-        Ok(self.size_of(digest)?.is_some())
+        Ok(self.local_size(digest)?.is_some() || self.fetch_blob(digest)?.is_some())
     }
 
-    pub fn size_of(&self, digest: &Digest) -> Result<Option<u64>> {
+    pub fn local_size(&self, digest: &Digest) -> Result<Option<u64>> {
         let (_, path) = self.pin_blob(digest);
         Ok(if_present(fs::metadata(&path), &path)?.map(|file| file.len()))
     }
 
+    /// Gets from the remote tier those of `digests` that are not here, many at a time.
+    pub fn prefetch(&self, digests: &[Digest]) {
+        if self.remote().is_some() && !digests.is_empty() {
+            thread::scope(|scope| {
+                for share in digests.chunks(digests.len().div_ceil(PARALLEL_REQUESTS)) {
+                    scope.spawn(|| share.iter().for_each(|digest| drop(self.contains(digest))));
+                }
+            });
+        }
+    }
+
     pub fn put(&self, contents: &[u8]) -> Result<Digest> {
         let digest = Digest::of(contents);
-        if !self.verify(&digest)? {
-            let (id, path) = self.pin_blob(&digest);
-            blobs::write(contents, &self.shared().layout.temporary(), &path)?;
-            self.added(id, contents.len() as u64);
+        if !self.verify_local(&digest)? {
+            self.write(&digest, contents)?;
+            self.publish_blob(&digest);
         }
         Ok(digest)
     }
@@ -130,19 +146,15 @@ impl Lease {
     /// The blob's contents. A damaged blob is dropped, and reads as absent.
     pub fn read(&self, digest: &Digest) -> Result<Option<Bytes>> {
         let (id, path) = self.pin_blob(digest);
-        let contents = if_present(fs::read(&path), &path)?;
-        Ok(contents
-            .filter(|contents| self.judge(id, Digest::of(contents)))
-            .map(Bytes::from))
+        match if_present(fs::read(&path), &path)? {
+            Some(contents) if self.judge(id, Digest::of(&contents)) => Ok(Some(contents.into())),
+            _ => self.fetch_blob(digest),
+        }
     }
 
     /// Whether the blob is stored and intact. A damaged blob is dropped.
     pub fn verify(&self, digest: &Digest) -> Result<bool> {
-        let (id, path) = self.pin_blob(digest);
-        if lock(&self.holdings.held).get(&id) == Some(&true) && path.exists() {
-            return Ok(true);
-        }
-        Ok(blobs::measure(&path)?.is_some_and(|(actual, _)| self.judge(id, actual)))
+        Ok(self.verify_local(digest)? || self.fetch_blob(digest)?.is_some())
     }
 
     /// Makes the blob appear, read-only, at `at`. False if it is absent or damaged.
@@ -154,40 +166,18 @@ impl Lease {
         Ok(intact)
     }
 
-    /// What was remembered under `key`, unless it has been evicted or damaged since.
-    pub fn recall<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>> {
-        let id = self.pin(Kind::Record, key.0);
-        let payload = match self.shared().index.get(Table::Records, &id.to_key()) {
-            Some(Record::Inline(payload)) => Some(payload),
-            Some(Record::InBlob(digest)) => self.read(&digest)?,
-            None => None,
-        };
-        Ok(payload.and_then(|payload| postcard::from_bytes(&payload).ok()))
-    }
-
-    pub fn remember<T: Serialize>(&self, key: &Key, value: &T) -> Result<()> {
-        let id = self.pin(Kind::Record, key.0);
-        let payload = postcard::to_stdvec(value)?;
-        let record = if payload.len() > MAX_INLINE_BYTES {
-            Record::InBlob(self.put(&payload)?)
-        } else {
-            Record::Inline(payload.into())
-        };
-        let index = &self.shared().index;
-        index.insert(Table::Records, &id.to_key(), &record)?;
-        self.store().assign(Chore::Added(id, record.size()));
-        Ok(())
-    }
-
-    pub(crate) fn added(&self, id: EntryId, size: u64) {
-        lock(&self.holdings.held).insert(id.clone(), true);
-        self.store().assign(Chore::Added(id, size));
+    fn verify_local(&self, digest: &Digest) -> Result<bool> {
+        let (id, path) = self.pin_blob(digest);
+        if self.knowing(&id, |known| known.intact) && path.exists() {
+            return Ok(true);
+        }
+        Ok(blobs::measure(&path)?.is_some_and(|(actual, _)| self.judge(id, actual)))
     }
 
     /// Takes note of what a blob's file hashed to, and returns whether that is right.
     fn judge(&self, id: EntryId, actual: Digest) -> bool {
         let intact = actual == id.digest;
-        lock(&self.holdings.held).insert(id.clone(), intact);
+        self.knowing(&id, |known| known.intact = intact);
         if !intact {
             tracing::warn!(digest = %id.digest, "dropping a damaged blob");
             discard(&self.shared().layout.blob(&id));
@@ -196,25 +186,74 @@ impl Lease {
         intact
     }
 
+    fn write(&self, digest: &Digest, contents: &[u8]) -> Result<()> {
+        let (id, path) = self.pin_blob(digest);
+        blobs::write(contents, &self.shared().layout.temporary(), &path)?;
+        self.added(id, contents.len() as u64);
+        Ok(())
+    }
+
+    pub(crate) fn added(&self, id: EntryId, size: u64) {
+        self.knowing(&id, |known| known.intact = true);
+        self.store().assign(Chore::Added(id, size));
+    }
+
+    fn fetch_blob(&self, digest: &Digest) -> Result<Option<Bytes>> {
+        let fetched = self.fetch_remote(&self.pin(Kind::Blob, *digest));
+        let intact = fetched.filter(|contents| Digest::of(contents) == *digest);
+        if let Some(contents) = &intact {
+            self.write(digest, contents)?;
+        }
+        Ok(intact)
+    }
+
+    pub(crate) fn fetch_remote(&self, id: &EntryId) -> Option<Bytes> {
+        let tier = self.remote()?;
+        if self.knowing(id, |known| known.not_remote) {
+            return None;
+        }
+        let fetched = tier.fetch(id);
+        self.knowing(id, |known| known.not_remote = fetched.is_none());
+        fetched
+    }
+
+    pub(crate) fn publish_blob(&self, digest: &Digest) {
+        if let Some(tier) = self.remote() {
+            // A lease of its own, which holds this blob and not the whole link's.
+            let lease = self.store().lease(self.namespace()).local_only();
+            let id = lease.pin(Kind::Blob, *digest);
+            let digest = *digest;
+            tier.publish(&id, move || lease.read(&digest).ok()?);
+        }
+    }
+
     pub(crate) fn pin_blob(&self, digest: &Digest) -> (EntryId, PathBuf) {
         let id = self.pin(Kind::Blob, *digest);
         let path = self.shared().layout.blob(&id);
         (id, path)
     }
 
-    fn pin(&self, kind: Kind, digest: Digest) -> EntryId {
+    pub(crate) fn pin(&self, kind: Kind, digest: Digest) -> EntryId {
         let id = EntryId {
             kind,
             digest,
             namespace: self.holdings.namespace.clone(),
         };
-        lock(&self.holdings.held)
-            .entry(id.clone())
-            .or_insert_with(|| {
-                lock(&self.shared().pins).add(id.clone());
-                false
-            });
+        self.knowing(&id, |_| ());
         id
+    }
+
+    /// Pins an entry, and shows `consult` what is known of it.
+    fn knowing<T>(&self, id: &EntryId, consult: impl FnOnce(&mut Knowledge) -> T) -> T {
+        let mut pinned = lock(&self.holdings.pinned);
+        consult(pinned.entry(id.clone()).or_insert_with(|| {
+            lock(&self.shared().pins).add(id.clone());
+            Knowledge::default()
+        }))
+    }
+
+    pub(crate) fn remote(&self) -> Option<&RemoteTier> {
+        self.store().remote().filter(|_| !self.local_only)
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -228,7 +267,7 @@ impl Lease {
 
 impl Drop for Holdings {
     fn drop(&mut self) {
-        let ids = lock(&self.held).drain().map(|(id, _)| id).collect();
+        let ids = lock(&self.pinned).drain().map(|(id, _)| id).collect();
         self.store.assign(Chore::Released(ids));
     }
 }

@@ -13,9 +13,10 @@ use crate::{
     Result, Shared,
     entry::{EntryId, Kind},
     index::Table,
+    labels,
     layout::discard,
-    lease::Record,
     lock,
+    records::Record,
 };
 
 /// Present only while the store is closed, so its absence means that the last run was cut short.
@@ -27,7 +28,7 @@ pub struct Usage {
     pub entries: u64,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Row {
     /// Microseconds since 1970.
     used: u64,
@@ -87,21 +88,28 @@ impl Ledger {
     }
 
     /// Evicts the least recently used entries that no lease holds, until `target` bytes are left.
-    pub fn shrink_to(&mut self, target: u64) -> Result<()> {
+    pub fn shrink_to(&mut self, target: u64, limit: u64) -> Result<()> {
+        let labelled = labels::all_keys(&self.shared.index)?;
         let mut candidates = Vec::new();
-        self.shared.index.scan(Table::Entries, |key, row| {
-            candidates.push((row.map_or(0, |row: Row| row.used), key.to_vec()));
-            Ok(())
-        })?;
+        self.shared
+            .index
+            .scan(Table::Entries, |key, row: Option<Row>| {
+                let Row { used, size } = row.unwrap_or_default();
+                candidates.push((labelled.contains(key), used, size, key.to_vec()));
+                Ok(())
+            })?;
         candidates.sort_unstable();
+        let labelled = candidates.iter().filter(|(labelled, ..)| *labelled);
+        let mut labelled_bytes: u64 = labelled.map(|(_, _, size, _)| size).sum();
         let shared = self.shared.clone();
-        for id in candidates
-            .iter()
-            .filter_map(|(_, key)| EntryId::from_key(key))
-        {
-            if self.bytes() <= target {
+        for (labelled, _, size, key) in candidates {
+            // What is labelled goes only if it is past the limit by itself, whatever links hold.
+            if self.bytes() <= target || labelled && labelled_bytes <= limit {
                 break;
             }
+            let Some(id) = EntryId::from_key(&key) else {
+                continue;
+            };
             // Held throughout, since a lease pins an entry before it looks for it.
             let pins = lock(&shared.pins);
             if !pins.holds(&id) {
@@ -110,6 +118,7 @@ impl Ledger {
                     Kind::Record => shared.index.remove(Table::Records, &id.to_key())?,
                 }
                 self.forget(&id)?;
+                labelled_bytes -= if labelled { size } else { 0 };
             }
         }
         Ok(())
@@ -118,7 +127,7 @@ impl Ledger {
     /// Frees a quarter of the store after the disk has filled.
     pub fn make_room(&mut self) {
         let target = self.bytes() - self.bytes() / 4;
-        if self.shrink_to(target).is_err() {
+        if self.shrink_to(target, target).is_err() {
             self.discard_oldest_files();
         }
     }

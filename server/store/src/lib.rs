@@ -7,9 +7,13 @@ mod entry;
 mod error;
 mod index;
 mod janitor;
+mod labels;
 mod layout;
 mod lease;
 mod ledger;
+mod records;
+mod remote;
+mod seal;
 mod upload;
 mod verify;
 
@@ -30,8 +34,10 @@ use crate::{
 };
 pub use crate::{
     error::{Error, Result},
+    labels::Label,
     lease::Lease,
     ledger::Usage,
+    remote::{Remote, RemoteResult, RemoteTier},
     upload::Upload,
     verify::Findings,
 };
@@ -40,11 +46,15 @@ pub use crate::{
 pub struct Options {
     /// Past this many bytes, the least recently used entries that no lease holds are evicted.
     pub max_size: u64,
+    pub remote: Option<RemoteTier>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_size: 10 << 30 }
+        Self {
+            max_size: 10 << 30,
+            remote: None,
+        }
     }
 }
 
@@ -54,6 +64,7 @@ pub struct Store(Arc<Handle>);
 
 struct Handle {
     shared: Arc<Shared>,
+    remote: Option<RemoteTier>,
     chores: mpsc::Sender<Chore>,
     janitor: Option<thread::JoinHandle<()>>,
 }
@@ -92,6 +103,7 @@ impl Store {
             .map_err(Error::at(dir.as_ref()))?;
         Ok(Self(Arc::new(Handle {
             shared,
+            remote: options.remote,
             chores,
             janitor: Some(janitor),
         })))
@@ -127,6 +139,10 @@ impl Store {
     pub fn set_note<T: Serialize>(&self, name: &str, value: &T) -> Result<()> {
         let index = &self.shared().index;
         index.insert(Table::Notes, name.as_bytes(), value)
+    }
+
+    pub fn remote(&self) -> Option<&RemoteTier> {
+        self.0.remote.as_ref()
     }
 
     fn shared(&self) -> &Shared {

@@ -91,6 +91,7 @@ impl Upload {
         let (id, path) = self.lease.pin_blob(&self.digest);
         blobs::install(&self.path, &path)?;
         self.lease.added(id, size);
+        self.lease.publish_blob(&self.digest);
         Ok(())
     }
 }

@@ -5,13 +5,18 @@ use std::{
 };
 
 use ltod_shared::{Digest, Key};
-use ltod_store::{Error, Findings, Options, Store, Usage};
+use ltod_store::{Error, Findings, Label, Options, Store, Usage};
 use tempfile::TempDir;
 
 const TEAM: &str = "team";
 
 fn open(dir: &Path) -> Store {
-    Store::open(dir, Options::default()).unwrap()
+    open_with_limit(dir, u64::MAX)
+}
+
+fn open_with_limit(dir: &Path, max_size: u64) -> Store {
+    let remote = None;
+    Store::open(dir, Options { max_size, remote }).unwrap()
 }
 
 fn key(name: &str) -> Key {
@@ -75,7 +80,7 @@ fn a_damaged_blob_is_dropped_and_can_be_stored_again() {
 #[test]
 fn eviction_takes_the_least_recently_used_but_spares_what_is_leased() {
     let dir = TempDir::new().unwrap();
-    let store = Store::open(dir.path(), Options { max_size: 4500 }).unwrap();
+    let store = open_with_limit(dir.path(), 4500);
     let running = store.lease(TEAM);
     let mut digests = vec![running.put(&kilobyte(0)).unwrap()];
     digests.extend((1..4).map(|fill| store.lease(TEAM).put(&kilobyte(fill)).unwrap()));
@@ -88,9 +93,34 @@ fn eviction_takes_the_least_recently_used_but_spares_what_is_leased() {
 }
 
 #[test]
+fn a_label_keeps_its_latest_run_as_long_as_that_fits() {
+    let dir = TempDir::new().unwrap();
+    let store = open_with_limit(dir.path(), 3500);
+    let keep = |run, fill| {
+        let lease = store.lease(TEAM);
+        let digest = lease.put(&kilobyte(fill)).unwrap();
+        let name = "main".into();
+        lease.keep_as(Label { name, run });
+        digest
+    };
+    let digests = [keep(1, 0), keep(2, 1), keep(2, 2)];
+    let flood = store.lease(TEAM);
+    (10..15).for_each(|fill| drop(flood.put(&kilobyte(fill))));
+    assert_eq!(store.usage(TEAM).bytes, 7000);
+    drop(flood);
+    assert_eq!(store.usage(TEAM).bytes, 3000);
+    let kept = digests.map(|digest| blob_path(dir.path(), &digest).exists());
+    assert_eq!(kept, [false, true, true]);
+
+    let latest = [keep(2, 3), keep(2, 4)];
+    assert_eq!(store.usage(TEAM).bytes, 3000);
+    assert!(blob_path(dir.path(), &latest[1]).exists());
+}
+
+#[test]
 fn a_link_may_outgrow_the_cache_until_it_ends() {
     let dir = TempDir::new().unwrap();
-    let store = Store::open(dir.path(), Options { max_size: 1500 }).unwrap();
+    let store = open_with_limit(dir.path(), 1500);
     let lease = store.lease(TEAM);
     (0..5).for_each(|fill| drop(lease.put(&kilobyte(fill))));
     assert_eq!(store.usage(TEAM).bytes, 5000);
@@ -174,9 +204,7 @@ fn a_flipped_bit_in_the_index_loses_records_but_never_changes_one() {
                 None => lost += 1,
             }
         }
-        // Whichever write meets the damage first fails, and sets the index aside.
-        let write = || lease.remember(&key("new"), &1);
-        write().or_else(|_| write()).unwrap();
+        lease.remember(&key("new"), &1).unwrap();
     }
     assert!(lost > 0, "no flip did any damage");
 }
