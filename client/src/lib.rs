@@ -1,1 +1,24 @@
 //! The ld64.ltod shim and the ltoctl control tool.
+//!
+//! [`shim`] reads as the steps of a link: [`command_line`], [`search`], [`inputs`], [`remote`] and
+//! [`outputs`], with [`user_linker`] for what the server cannot do.
+
+pub mod command_line;
+pub mod ctl;
+mod failure;
+pub mod inputs;
+mod job;
+mod memo;
+mod outputs;
+mod probes;
+mod remote;
+mod report;
+mod search;
+mod settings;
+pub mod shim;
+mod statistics;
+mod target;
+mod text;
+mod user_linker;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,62 @@
+//! `ltoctl doctor`.
+
+use anyhow::{Context, Result, ensure};
+use ltod_proto::PROTOCOL;
+
+use super::admin::Admin;
+use crate::{VERSION, remote::Start, settings::Settings, text, user_linker};
+
+pub async fn run(settings: &Settings) -> Result<()> {
+    let checks = [
+        ("server", check_server(settings).await),
+        ("linker", check_linker(settings)),
+    ];
+    for (name, result) in &checks {
+        text::print_stdout(match result {
+            Ok(finding) => format!("ok       {name}: {finding}\n"),
+            Err(problem) => format!("problem  {name}: {problem:#}\n"),
+        });
+    }
+    ensure!(
+        checks.iter().all(|(_, result)| result.is_ok()),
+        "a check failed"
+    );
+    Ok(())
+}
+
+async fn check_server(settings: &Settings) -> Result<String> {
+    let reach = match settings.server {
+        Some(_) => "start it, or correct LTOD_SERVER and the LTOD_TLS_ settings",
+        None => "install ltod beside ld64.ltod, or set LTOD_SERVER",
+    };
+    let admin = Admin::connect(settings, Start::IfNeeded)
+        .await
+        .map_err(with_fix(reach))?;
+    let access = "ask its operator for a token (LTOD_TOKEN) or a certificate (LTOD_TLS_CERT)";
+    let info = admin.info().await.map_err(with_fix(access))?;
+    let (name, version) = (settings.server_name(), &info.version);
+    ensure!(
+        info.protocol >= PROTOCOL,
+        "{name} is ltod {version}, too old for this shim\n         fix: upgrade it to {VERSION}"
+    );
+    Ok(format!(
+        "{name} is ltod {version} with LLVM {}; you have the {} role in namespace {}",
+        info.llvm_version, info.role, info.namespace
+    ))
+}
+
+fn check_linker(settings: &Settings) -> Result<String> {
+    let Some(linker) = &settings.linker else {
+        return Ok(
+            "none is set, so a link that the server cannot do fails; see LTOD_LINKER".into(),
+        );
+    };
+    let version = user_linker::version(linker)
+        .with_context(|| linker.display().to_string())
+        .map_err(with_fix("set LTOD_LINKER to Apple's ld or to ld64.lld"))?;
+    Ok(format!("{} is {version}", linker.display()))
+}
+
+fn with_fix(fix: &str) -> impl Fn(anyhow::Error) -> anyhow::Error {
+    move |problem| anyhow::anyhow!("{problem:#}\n         fix: {fix}")
+}

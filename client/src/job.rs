@@ -1,0 +1,99 @@
+//! The request that describes a link to the server.
+
+use anyhow::Result;
+use ltod_proto::{Flag, Input, Load};
+use ltod_shared::ld64::{self, Fate, llvm_options};
+
+use crate::{
+    command_line::{Argument, CommandLine},
+    failure::Cause,
+    inputs::Inputs,
+    target::Target,
+};
+
+/// Fails if the command line holds a flag that only the user's linker may act on.
+pub fn check_flags(line: &CommandLine) -> Result<()> {
+    if let Some(argument) = line.first_with(Fate::WholeLink) {
+        return Err(Cause::Flag.because(format!("ltod cannot link with {}", argument.name())));
+    }
+    for option in line.llvm_options() {
+        if !option.starts_with(llvm_options::REMARKS_PREFIX) {
+            llvm_options::check(&option)
+                .map_err(|refusal| Cause::Flag.because(refusal.to_string()))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result<Vec<Flag>> {
+    let flag = |name: &str, values| Flag {
+        name: name.to_owned(),
+        values,
+        file: None,
+    };
+    let mut flags: Vec<_> = target
+        .flags()
+        .map(|(name, values)| flag(name, values))
+        .collect();
+    flags.push(flag("-o", vec![line.output().to_owned()]));
+    flags.extend(
+        line.llvm_options()
+            .into_iter()
+            .map(|option| flag("-mllvm", vec![option])),
+    );
+    for argument in line
+        .arguments
+        .iter()
+        .filter(|argument| travels_as_given(argument))
+    {
+        let name = argument.name();
+        let is_text = !matches!(name, "-sectcreate" | "--irpgo-profile=");
+        let path = ld64::lookup(name).and_then(|option| argument.values.get(option.reads?));
+        let file = path
+            .map(|path| inputs.offer_flag_file(path, is_text))
+            .transpose()?;
+        flags.push(Flag {
+            file,
+            ..flag(name, argument.values.clone())
+        });
+    }
+    Ok(flags)
+}
+
+/// `paths` holds what the search found for each of the line's inputs.
+pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Result<Vec<Input>> {
+    let opened = inputs.open(paths)?;
+    let describe = |(argument, input): (&Argument, _)| Input {
+        file: Some(inputs.offer(input)),
+        load: load(argument.name()).into(),
+    };
+    Ok(line.inputs().zip(opened).map(describe).collect())
+}
+
+/// Like lld, the shim leaves times out of the debug map unless they are asked for.
+pub fn wants_real_times(line: &CommandLine) -> bool {
+    std::env::var_os("ZERO_AR_DATE").is_some_and(|value| value == "0") && !line.has("-reproducible")
+}
+
+fn travels_as_given(argument: &Argument) -> bool {
+    matches!(
+        argument.fate(),
+        Fate::Server | Fate::Emitter | Fate::LocalFinish
+    ) && argument.input_kind().is_none()
+        && !matches!(argument.name(), "-o" | "-mllvm")
+        && !Target::replaces(argument.name())
+}
+
+fn load(option: &str) -> Load {
+    const BY_WORD: [(&str, Load); 7] = [
+        ("force", Load::Force),
+        ("hidden", Load::Hidden),
+        ("weak", Load::Weak),
+        ("reexport", Load::Reexport),
+        ("needed", Load::Needed),
+        ("upward", Load::Upward),
+        ("bundle", Load::BundleLoader),
+    ];
+    let found = BY_WORD.into_iter().find(|(word, _)| option.contains(word));
+    found.map_or(Load::Normal, |(_, load)| load)
+}

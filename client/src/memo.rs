@@ -1,0 +1,80 @@
+//! What the shim remembers from the last link of an output. Losing it only costs time.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Result;
+use ltod_shared::{Digest, Key};
+use serde::{Deserialize, Serialize};
+
+use crate::{inputs::Hashed, outputs::Written};
+
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Memo {
+    pub inputs: BTreeMap<String, Hashed>,
+    pub outputs: Vec<Written>,
+}
+
+/// One file for each output, so that links which run side by side need no lock.
+pub struct MemoFile {
+    folder: PathBuf,
+    key: Key,
+}
+
+impl MemoFile {
+    pub fn new(dir: &Path, working_directory: &str, output: &str, arch: &str) -> Self {
+        let key = Key::builder("memo 1")
+            .field(crate::VERSION)
+            .field(working_directory);
+        Self {
+            folder: dir.join("links"),
+            key: key.field(output).field(arch).finish(),
+        }
+    }
+
+    pub fn load(&self) -> Option<Memo> {
+        let bytes = fs::read(self.path()).ok()?;
+        let (checksum, body) = bytes.split_first_chunk()?;
+        (Digest::of(body).0 == *checksum).then(|| postcard::from_bytes(body).ok())?
+    }
+
+    pub fn save(&self, memo: &Memo) -> Result<()> {
+        let body = postcard::to_stdvec(memo)?;
+        crate::remote::make_private_folder(&self.folder)?;
+        // Now and then, as new outputs appear.
+        if self.key.0.0[0] < 8 && !self.path().exists() {
+            self.remove_old_memos()?;
+        }
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&[&Digest::of(&body).0[..], &body].concat())?;
+        file.persist(self.path())?;
+        Ok(())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(self.key.to_string())
+    }
+
+    fn remove_old_memos(&self) -> Result<()> {
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            let is_memo = entry
+                .file_name()
+                .to_string_lossy()
+                .parse::<Digest>()
+                .is_ok();
+            let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
+            if is_memo && age > KEPT_FOR {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Answers the server's questions about libraries, without letting it browse the disk.
+
+use anyhow::Result;
+use ltod_proto::{Answer, Lookup, Reexport, lookup::Target};
+
+use crate::{
+    failure::Handover,
+    inputs::{Inputs, layout::Kind},
+    search::Search,
+};
+
+pub fn answer(lookup: &Lookup, search: &mut Search, inputs: &mut Inputs) -> Result<Answer> {
+    let is_name = |name: &str| !name.contains('/');
+    let path = match &lookup.target {
+        Some(Target::Library(name)) if is_name(name) => search.library(name),
+        Some(Target::Framework(name)) if is_name(name) => search.framework(name),
+        Some(Target::Reexport(reexport)) => find_reexport(reexport, search, inputs)?,
+        _ => None,
+    };
+    let input = match inputs.open(path.as_slice()) {
+        Ok(mut found) => found.pop(),
+        // A library for another architecture is as good as absent.
+        Err(error) if error.is::<Handover>() => None,
+        Err(error) => return Err(error),
+    };
+    let wants_dylib = matches!(lookup.target, Some(Target::Reexport(_)));
+    let library = input.filter(|it| it.kind == Kind::Dylib || (it.is_archive() && !wants_dylib));
+    Ok(Answer {
+        file: library.map(|library| inputs.offer(library)),
+    })
+}
+
+/// An install name can lead anywhere, so it counts only if a library of this link spells it out.
+fn find_reexport(
+    reexport: &Reexport,
+    search: &mut Search,
+    inputs: &Inputs,
+) -> Result<Option<String>> {
+    if let Some(path) = search.reexport_on_paths(&reexport.install_name) {
+        return Ok(Some(path));
+    }
+    let Some(parent) = inputs
+        .offered(&reexport.parent)
+        .filter(|it| !it.is_archive())
+    else {
+        return Ok(None);
+    };
+    let parent = parent.parts[0].1.read()?;
+    let parent = String::from_utf8_lossy(&parent);
+    if !spells_out(&parent, &reexport.install_name) {
+        return Ok(None);
+    }
+    let mut reexport = reexport.clone();
+    reexport.rpaths.retain(|rpath| spells_out(&parent, rpath));
+    Ok(search.reexport_by_name(&reexport))
+}
+
+/// Whether the path stands in a stub or a load command, and not just as the start of a longer one.
+fn spells_out(library: &str, path: &str) -> bool {
+    let ends_a_path = |c: char| c.is_ascii_whitespace() || "\0'\",]".contains(c);
+    let mut places = library.match_indices(path);
+    !path.is_empty() && places.any(|(at, _)| library[at + path.len()..].starts_with(ends_a_path))
+}

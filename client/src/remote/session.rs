@@ -1,0 +1,219 @@
+//! One link's stream, and the attempts that it may take.
+
+use std::{
+    collections::HashMap,
+    error::Error,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use ltod_proto::{
+    Answers, ClientMessage, LinkRequest, Lookups, MissingBlob, MissingBlobs, Outcome,
+    ServerMessage, client_message, linker_client::LinkerClient, server_message::Message,
+};
+use ltod_shared::Digest;
+use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Code, Status, Streaming};
+
+use super::{
+    Connection, Start, connect, describe_status, lookups,
+    progress::ProgressLine,
+    transfer::{self, Download, Upload, UploadEvent},
+};
+use crate::{
+    failure::{Cause, Interrupted},
+    inputs::Inputs,
+    report::Report,
+    search::Search,
+    settings::Settings,
+};
+
+/// The pause before each further attempt.
+const RETRY_PAUSES_MS: [u64; 3] = [100, 400, 1000];
+/// A server that is well takes a link at once, even if it then queues it.
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_MESSAGE: usize = 256 << 20;
+const CHUNKS_IN_FLIGHT: usize = 8;
+
+/// An outcome, and the pieces of its outputs that we did not hold.
+pub struct Delivery {
+    pub outcome: Outcome,
+    pub pieces: HashMap<Digest, Bytes>,
+}
+
+pub struct Session<'a> {
+    pub settings: &'a Settings,
+    pub search: &'a mut Search,
+    pub inputs: &'a mut Inputs,
+    pub report: &'a mut Report,
+}
+
+/// The two directions of one attempt.
+struct Stream {
+    outbox: mpsc::Sender<ClientMessage>,
+    inbox: Streaming<ServerMessage>,
+    notify: mpsc::UnboundedSender<UploadEvent>,
+    upload_events: mpsc::UnboundedReceiver<UploadEvent>,
+}
+
+impl Session<'_> {
+    /// `connecting` was begun earlier, to overlap with hashing.
+    pub async fn link(
+        &mut self,
+        mut connecting: JoinHandle<Result<Connection>>,
+        request: &LinkRequest,
+    ) -> Result<Delivery> {
+        let mut pauses = RETRY_PAUSES_MS.into_iter();
+        loop {
+            self.report.attempts += 1;
+            let attempt = async { self.attempt(connecting.await??, request).await };
+            let interrupted = match attempt
+                .await
+                .map_err(anyhow::Error::downcast::<Interrupted>)
+            {
+                Ok(delivery) => return Ok(delivery),
+                Err(Ok(interrupted)) => interrupted,
+                Err(Err(error)) => return Err(error),
+            };
+            let pause = pauses
+                .next()
+                .ok_or_else(|| Cause::Server.because(interrupted.0))?;
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+            connecting = tokio::spawn(connect(self.settings.clone(), Start::IfNeeded));
+        }
+    }
+
+    async fn attempt(&mut self, connection: Connection, request: &LinkRequest) -> Result<Delivery> {
+        let mut stream = self.open(&connection, request).await?;
+        let mut progress = ProgressLine::new();
+        let outcome = loop {
+            match self.next(&mut stream).await? {
+                Message::Accepted(accepted) => self.report.link_id = Some(accepted.link_id),
+                Message::Missing(missing) => self.start_upload(&missing, &stream)?,
+                Message::Lookups(lookups) => self.answer(&lookups, &stream)?,
+                Message::Progress(step) => progress.show(&step),
+                Message::Outcome(outcome) => break *outcome,
+                Message::Chunk(_) => bail!(Cause::Server.because("it sent a chunk too early")),
+            }
+        };
+        let started = Instant::now();
+        let garbled = |error: anyhow::Error| Interrupted(error.to_string());
+        let mut download = Download::new(&outcome, &request.held).map_err(garbled)?;
+        while !download.is_done() {
+            if let Message::Chunk(chunk) = self.next(&mut stream).await? {
+                self.report.downloaded_bytes += chunk.data.len() as u64;
+                download.accept(&chunk).map_err(garbled)?;
+            }
+        }
+        self.report.time("download", started);
+        Ok(Delivery {
+            outcome,
+            pieces: download.complete,
+        })
+    }
+
+    async fn open(&self, connection: &Connection, request: &LinkRequest) -> Result<Stream> {
+        let (outbox, outgoing) = mpsc::channel(CHUNKS_IN_FLIGHT);
+        let message = Some(client_message::Message::Request(request.clone()));
+        outbox.send(ClientMessage { message }).await?;
+        let mut client =
+            LinkerClient::new(connection.channel.clone()).max_decoding_message_size(MAX_MESSAGE);
+        let call = client.link(connection.request(ReceiverStream::new(outgoing)));
+        let limit = ACCEPT_TIMEOUT.min(self.settings.timeout);
+        let response = timeout(limit, call).await.map_err(|_| silent_for(limit))?;
+        let inbox = response
+            .map_err(|status| self.classify(&status))?
+            .into_inner();
+        let (notify, upload_events) = mpsc::unbounded_channel();
+        Ok(Stream {
+            outbox,
+            inbox,
+            notify,
+            upload_events,
+        })
+    }
+
+    /// The server's next message. An upload that moves on counts as a sign of life too.
+    async fn next(&mut self, stream: &mut Stream) -> Result<Message> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(event) = stream.upload_events.recv() => self.note(event)?,
+                received = stream.inbox.message() => match received {
+                    Ok(Some(ServerMessage { message: Some(message) })) => return Ok(message),
+                    // From a newer server, and of no concern to this shim.
+                    Ok(Some(ServerMessage { message: None })) => {}
+                    Ok(None) => bail!(Interrupted("it hung up in the middle of the link".into())),
+                    Err(status) => return Err(self.classify(&status)),
+                },
+                () = tokio::time::sleep(self.settings.timeout) => {
+                    return Err(silent_for(self.settings.timeout));
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, event: UploadEvent) -> Result<()> {
+        match event {
+            UploadEvent::Sent { bytes, ends_blob } => {
+                self.report.uploaded_bytes += bytes;
+                self.report.uploaded_blobs += u64::from(ends_blob);
+            }
+            UploadEvent::Finished { started } => self.report.time("upload", started),
+            UploadEvent::Failed(changed) => bail!(changed),
+        }
+        Ok(())
+    }
+
+    fn start_upload(&self, missing: &MissingBlobs, stream: &Stream) -> Result<()> {
+        let upload = |blob: &MissingBlob| {
+            let digest = Digest::from_wire(&blob.digest).ok()?;
+            let contents = self.inputs.contents(&digest)?.clone();
+            Some(Upload {
+                digest,
+                contents,
+                offset: blob.offset,
+            })
+        };
+        let uploads: Option<Vec<_>> = missing.blobs.iter().map(upload).collect();
+        let uploads = uploads.ok_or_else(|| {
+            Cause::Server.because("it asked for a file that is no part of this link")
+        })?;
+        let (outbox, notify) = (stream.outbox.clone(), stream.notify.clone());
+        std::thread::spawn(move || {
+            transfer::upload(uploads, &outbox, |event| drop(notify.send(event)))
+        });
+        Ok(())
+    }
+
+    fn answer(&mut self, lookups: &Lookups, stream: &Stream) -> Result<()> {
+        let answer = |lookup| lookups::answer(lookup, self.search, self.inputs);
+        let answers = lookups.lookups.iter().map(answer).collect::<Result<_>>()?;
+        let message = Some(client_message::Message::Answers(Answers { answers }));
+        // It may have to wait behind chunks, and meanwhile the stream must still be read.
+        tokio::spawn({
+            let outbox = stream.outbox.clone();
+            async move { outbox.send(ClientMessage { message }).await.ok() }
+        });
+        Ok(())
+    }
+
+    fn classify(&self, status: &Status) -> anyhow::Error {
+        let reason = describe_status(status, self.settings);
+        let is_transport = status.source().is_some();
+        match status.code() {
+            Code::Unavailable | Code::Aborted | Code::DataLoss => Interrupted(reason).into(),
+            _ if is_transport => Interrupted(reason).into(),
+            _ => Cause::Server.because(reason),
+        }
+    }
+}
+
+fn silent_for(limit: Duration) -> anyhow::Error {
+    Cause::Server.because(format!(
+        "no answer for {}",
+        humantime::format_duration(limit)
+    ))
+}

@@ -1,0 +1,148 @@
+//! The shim's settings, checked and typed.
+
+pub mod sources;
+
+use std::{env, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result};
+use ltod_proto::{Mode, Tuning};
+use tonic::transport::Uri;
+
+use sources::{Sources, Value};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Not `Debug`, as it holds the token.
+#[derive(Clone)]
+pub struct Settings {
+    /// `None` is the per-user server.
+    pub server: Option<Uri>,
+    pub dir: PathBuf,
+    pub report: Option<PathBuf>,
+    pub linker: Option<PathBuf>,
+    pub emit_locally: bool,
+    pub fallback: bool,
+    /// How long the server may stay silent.
+    pub timeout: Duration,
+    pub tuning: Tuning,
+    pub token: Option<String>,
+    pub tls_ca: Option<PathBuf>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub credentials_withheld: bool,
+}
+
+impl Settings {
+    pub fn new(sources: &Sources) -> Result<Self> {
+        let path = |key| sources.get(key).map(Value::path);
+        let timeout = |text: &str| humantime::parse_duration(text).ok();
+        Ok(Self {
+            server: parse(
+                sources,
+                "server",
+                "http://HOST:PORT or https://HOST:PORT",
+                server,
+            )?,
+            dir: std::path::absolute(path("dir").unwrap_or_else(default_dir))?,
+            report: path("report"),
+            linker: sources.get("linker").map(program).or_else(default_linker),
+            emit_locally: is_second(sources, "emit", ["server", "local"])?,
+            fallback: switch(sources, "fallback")?.unwrap_or(true),
+            timeout: parse(sources, "timeout", "a time such as 90s", timeout)?
+                .unwrap_or(DEFAULT_TIMEOUT),
+            tuning: tuning(sources)?,
+            token: parse(sources, "token", "printable ASCII", token)?,
+            tls_ca: path("tls_ca"),
+            tls_cert: path("tls_cert"),
+            tls_key: path("tls_key"),
+            credentials_withheld: sources.credentials_withheld,
+        })
+    }
+
+    /// The server, as messages name it.
+    pub fn server_name(&self) -> String {
+        match &self.server {
+            Some(uri) => format!("the server at {}", uri.to_string().trim_end_matches('/')),
+            None => "the per-user server".to_owned(),
+        }
+    }
+}
+
+fn tuning(sources: &Sources) -> Result<Tuning> {
+    let exact = is_second(sources, "mode", ["sharded", "exact"])?;
+    let shard_size = parse(sources, "shard_size", "a whole number", |text| {
+        text.parse().ok()
+    })?;
+    Ok(Tuning {
+        mode: if exact { Mode::Exact } else { Mode::Sharded }.into(),
+        shard_size: shard_size.unwrap_or(0),
+        shard_minsize: is_second(sources, "minsize", ["size", "speed"])?,
+        real_lines: switch(sources, "real_lines")?.unwrap_or(false),
+    })
+}
+
+/// The error leaves out the value, which may be a secret.
+fn parse<T>(
+    sources: &Sources,
+    key: &str,
+    expected: &str,
+    parser: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    let parse = |value: &Value| {
+        let (variable, origin) = (sources::variable(key), &value.origin);
+        parser(value.text.trim())
+            .with_context(|| format!("{variable} (`{key}`), set in {origin}, must be {expected}"))
+    };
+    sources.get(key).map(parse).transpose()
+}
+
+/// Whether a setting with two choices has left the first, which is its default.
+fn is_second(sources: &Sources, key: &str, choices: [&str; 2]) -> Result<bool> {
+    let position = |text: &str| choices.iter().position(|choice| *choice == text);
+    Ok(parse(sources, key, &choices.join(" or "), position)? == Some(1))
+}
+
+fn switch(sources: &Sources, key: &str) -> Result<Option<bool>> {
+    parse(sources, key, "on or off", |text| match text {
+        "on" | "true" | "1" => Some(true),
+        "off" | "false" | "0" => Some(false),
+        _ => None,
+    })
+}
+
+fn server(text: &str) -> Option<Uri> {
+    let uri: Uri = text.parse().ok()?;
+    (matches!(uri.scheme_str()?, "http" | "https") && !text.contains('@')).then_some(uri)
+}
+
+fn token(text: &str) -> Option<String> {
+    text.bytes()
+        .all(|byte| byte.is_ascii_graphic())
+        .then(|| text.to_owned())
+}
+
+/// A bare name is left for `PATH` to find.
+fn program(value: &Value) -> PathBuf {
+    if value.text.contains('/') {
+        value.path()
+    } else {
+        PathBuf::from(&value.text)
+    }
+}
+
+/// On a Mac, `/usr/bin/ld` leads to the selected Xcode's linker.
+fn default_linker() -> Option<PathBuf> {
+    cfg!(target_os = "macos").then(|| "/usr/bin/ld".into())
+}
+
+fn default_dir() -> PathBuf {
+    let caches = if cfg!(target_os = "macos") {
+        "Library/Caches"
+    } else {
+        ".cache"
+    };
+    let folder = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let folder = folder.filter(|folder| folder.is_absolute());
+    let folder = folder.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(caches));
+    folder.join("ltod")
+}

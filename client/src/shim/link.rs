@@ -1,0 +1,245 @@
+//! A link on the server: hash, send, and write what comes back.
+
+use std::{collections::BTreeSet, env, time::Instant};
+
+use anyhow::{Context, Result};
+use ltod_proto::{Job, LinkRequest, Outcome, OutputKind, PROTOCOL, Status, Summary};
+use tokio::runtime::Runtime;
+
+use crate::{
+    command_line::CommandLine,
+    failure::{Cause, Changed},
+    inputs::Inputs,
+    job,
+    memo::{Memo, MemoFile},
+    outputs::{Held, Pieces, Prepared, Written, dependency_info, paths, staged::Staged},
+    remote::{self, Delivery, Session, Start},
+    report::Report,
+    search::Search,
+    settings::Settings,
+    target::Target,
+    text,
+    user_linker::Finish,
+};
+
+/// How often a link starts again because a file changed under it.
+const RESTARTS: usize = 2;
+
+pub enum Ending {
+    Linked(Summary),
+    /// The server has said why.
+    Failed,
+}
+
+pub struct Link<'a> {
+    pub settings: &'a Settings,
+    pub line: &'a CommandLine,
+    /// What the search found for each of the line's inputs.
+    pub paths: &'a [String],
+    pub target: &'a Target,
+    pub finish_locally: bool,
+}
+
+impl Link<'_> {
+    pub fn run(&self, search: &mut Search, report: &mut Report) -> Result<Ending> {
+        // A worker of its own, so that connecting goes on while this thread hashes.
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        let mut ending = self.attempt(&runtime, true, search, report);
+        for _ in 0..RESTARTS {
+            if ending.as_ref().is_err_and(anyhow::Error::is::<Changed>) {
+                ending = self.attempt(&runtime, false, search, report);
+            }
+        }
+        runtime.shutdown_background();
+        ending
+    }
+
+    fn attempt(
+        &self,
+        runtime: &Runtime,
+        trust_memo: bool,
+        search: &mut Search,
+        report: &mut Report,
+    ) -> Result<Ending> {
+        let (settings, line, arch) = (self.settings, self.line, &self.target.arch);
+        let connecting = runtime.spawn(remote::connect(settings.clone(), Start::IfNeeded));
+
+        let started = Instant::now();
+        let memo_file = MemoFile::new(&settings.dir, &working_directory()?, line.output(), arch);
+        let memo = memo_file.load().filter(|_| trust_memo).unwrap_or_default();
+        let held = Held::new(memo.outputs);
+        let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
+        let request = self.request(&held, &mut inputs)?;
+        report.time("hash", started);
+
+        let mut session = Session {
+            settings,
+            search,
+            inputs: &mut inputs,
+            report,
+        };
+        let Delivery { outcome, pieces } = runtime.block_on(session.link(connecting, &request))?;
+        let summary = outcome.summary.clone().unwrap_or_default();
+        report.add_summary(&summary);
+        report.files_hashed += inputs.files_hashed;
+        if !self.accept(&outcome)? {
+            return Ok(Ending::Failed);
+        }
+
+        let started = Instant::now();
+        let pieces = Pieces {
+            downloaded: &pieces,
+            held: &held,
+        };
+        let outputs = self.write(&outcome, &pieces, &inputs, search)?;
+        // Only the next link's speed depends on it, and LTOD_DIR may be read-only.
+        let _ = memo_file.save(&Memo {
+            inputs: inputs.hashed,
+            outputs,
+        });
+        report.time("write", started);
+        Ok(Ending::Linked(summary))
+    }
+
+    fn request(&self, held: &Held, inputs: &mut Inputs) -> Result<LinkRequest> {
+        let job = Job {
+            working_directory: working_directory()?,
+            flags: job::flags(self.line, self.target, inputs)?,
+            inputs: job::inputs(self.line, self.paths, inputs)?,
+            tuning: Some(self.settings.tuning),
+            finish_locally: self.finish_locally,
+        };
+        Ok(LinkRequest {
+            protocol: PROTOCOL,
+            job: Some(job),
+            held: held.digests(),
+            warming: None,
+        })
+    }
+
+    /// Passes on the server's text, and says whether there are outputs to write.
+    fn accept(&self, outcome: &Outcome) -> Result<bool> {
+        let has_binary = outcome
+            .outputs
+            .iter()
+            .any(|output| output.kind() == OutputKind::Binary);
+        let is_complete = if self.finish_locally {
+            outcome.local_finish.is_some()
+        } else {
+            has_binary
+        };
+        let is_linked = match outcome.status() {
+            Status::Linked if is_complete => true,
+            Status::Failed => false,
+            Status::Unsupported => return Err(Cause::Input.because(&outcome.unsupported)),
+            _ => return Err(Cause::Server.because("its answer is incomplete")),
+        };
+        text::print_stdout(&outcome.stdout);
+        text::print_stderr(&outcome.stderr);
+        Ok(is_linked)
+    }
+
+    /// Every file is complete before the first takes its place, and the binary is the last.
+    fn write(
+        &self,
+        outcome: &Outcome,
+        pieces: &Pieces,
+        inputs: &Inputs,
+        search: &Search,
+    ) -> Result<Vec<Written>> {
+        let mut outputs: Vec<_> = outcome
+            .outputs
+            .iter()
+            .filter(|output| paths::is_a_file(output))
+            .collect();
+        outputs.sort_by_key(|output| output.kind() == OutputKind::Binary);
+        if self.finish_locally {
+            outputs.retain(|output| output.kind() != OutputKind::LtoObject);
+        }
+        let mut prepared = Vec::new();
+        for output in outputs {
+            let path = paths::path_of(output, self.line)
+                .filter(|path| !inputs.paths.contains(path) || path == self.line.output());
+            let path = path
+                .ok_or_else(|| Cause::Server.because("it sent an output that was not asked for"))?;
+            prepared.push(pieces.prepare(output, path)?);
+        }
+        if self.finish_locally {
+            prepared.extend(self.finish(outcome, pieces, inputs)?);
+        }
+        if let Some(path) = self.line.last("-dependency_info") {
+            let read = inputs.paths.iter().chain(&self.line.lists);
+            let mut written: BTreeSet<_> =
+                prepared.iter().map(|output| output.path.clone()).collect();
+            written.extend(
+                self.line
+                    .last("-map")
+                    .into_iter()
+                    .chain([self.line.output()])
+                    .map(String::from),
+            );
+            let records = dependency_info::encode(read, search.missed.iter(), written.iter());
+            Staged::holding(path, &records)?.commit()?;
+        }
+        prepared
+            .into_iter()
+            .filter_map(|output| output.commit().transpose())
+            .collect()
+    }
+
+    /// Runs the user's linker. Returns `lto.o`, if it is to be kept.
+    fn finish(
+        &self,
+        outcome: &Outcome,
+        pieces: &Pieces,
+        inputs: &Inputs,
+    ) -> Result<Option<Prepared>> {
+        let kept_at = self.line.last("-object_path_lto");
+        let scratch = tempfile::TempDir::with_prefix("ltod-")?;
+        let path = kept_at.map_or_else(
+            || scratch.path().join("lto.o").display().to_string(),
+            String::from,
+        );
+        let output = outcome
+            .outputs
+            .iter()
+            .find(|output| output.kind() == OutputKind::LtoObject);
+        // Anew, so that the time which the linker puts in the debug map stays the file's time.
+        let lto_object = output
+            .map(|output| pieces.prepare_anew(output, path))
+            .transpose()?;
+        let finish = Finish {
+            linker: self
+                .settings
+                .linker
+                .as_deref()
+                .context("LTOD_LINKER is not set")?,
+            line: self.line,
+            paths: self.paths,
+            target: self.target,
+            inputs,
+            working_directory: &working_directory()?,
+            plan: outcome
+                .local_finish
+                .as_ref()
+                .context("the server sent no objects")?,
+        };
+        // The name that Apple's linker gives an object that is not kept.
+        let name = kept_at.unwrap_or("/tmp/lto.o");
+        finish.run(
+            lto_object
+                .as_ref()
+                .map(|object| (name, object.readable_at())),
+        )?;
+        Ok(lto_object.filter(|_| kept_at.is_some()))
+    }
+}
+
+fn working_directory() -> Result<String> {
+    let path = env::current_dir().context("cannot find the working directory")?;
+    let path = path.into_os_string().into_string();
+    path.map_err(|path| Cause::Input.because(format!("the folder {path:?} has no UTF-8 name")))
+}

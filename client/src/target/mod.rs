@@ -1,0 +1,188 @@
+//! The link's architecture and platform, from whichever of ld64's many ways gave them.
+
+mod object;
+
+use std::{env, fs, path::Path};
+
+use anyhow::Result;
+
+use self::object::ObjectTarget;
+pub use self::object::arch_name;
+use crate::{
+    command_line::CommandLine,
+    failure::Cause,
+    inputs::{self, layout::Kind},
+};
+
+/// What the server links.
+pub const ARCHITECTURES: [&str; 2] = ["arm64", "x86_64"];
+
+/// In the order of their numbers, from 1.
+const PLATFORMS: [&str; 12] = [
+    "macos",
+    "ios",
+    "tvos",
+    "watchos",
+    "bridgeos",
+    "mac-catalyst",
+    "ios-simulator",
+    "tvos-simulator",
+    "watchos-simulator",
+    "driverkit",
+    "xros",
+    "xros-simulator",
+];
+
+const DEPLOYMENT_VARIABLES: [(&str, &str); 4] = [
+    ("MACOSX_DEPLOYMENT_TARGET", "macos"),
+    ("IPHONEOS_DEPLOYMENT_TARGET", "ios"),
+    ("TVOS_DEPLOYMENT_TARGET", "tvos"),
+    ("WATCHOS_DEPLOYMENT_TARGET", "watchos"),
+];
+
+pub struct Platform {
+    name: &'static str,
+    minimum: String,
+    sdk: Option<String>,
+}
+
+pub struct Target {
+    pub arch: String,
+    /// The values of each `-platform_version`. A library for both macOS and Catalyst has two.
+    platforms: Vec<[String; 3]>,
+}
+
+impl Target {
+    pub fn infer(line: &CommandLine, paths: &[String]) -> Result<Self> {
+        let objects = |arch| {
+            paths
+                .iter()
+                .filter_map(move |path| first_object(path, arch))
+        };
+        let arch = match line.last("-arch") {
+            Some(arch) => arch.to_owned(),
+            None => objects(None).next().ok_or_else(|| not_given("-arch"))?.arch,
+        };
+        if !ARCHITECTURES.contains(&arch.as_str()) {
+            return Err(Cause::Input.because(format!("ltod cannot link for -arch {arch}")));
+        }
+        let mut platforms = platforms_from_flags(line)?;
+        if platforms.is_empty() {
+            let compiled_for = || objects(Some(&arch)).find_map(|object| object.platform);
+            let platform = platform_from_environment().or_else(compiled_for);
+            platforms.push(platform.ok_or_else(|| not_given("-platform_version"))?);
+        }
+        let platforms = platforms
+            .into_iter()
+            .map(|platform| platform.complete(line, &arch));
+        Ok(Self {
+            platforms: platforms.collect(),
+            arch,
+        })
+    }
+
+    /// The flags that say all of this, each with its values.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        let platforms = self
+            .platforms
+            .iter()
+            .map(|values| ("-platform_version", values.to_vec()));
+        std::iter::once(("-arch", vec![self.arch.clone()])).chain(platforms)
+    }
+
+    /// Whether [`Target::flags`] takes the place of this option.
+    pub fn replaces(option: &str) -> bool {
+        matches!(option, "-arch" | "-platform_version" | "-sdk_version")
+            || option.ends_with("_version_min")
+    }
+}
+
+impl Platform {
+    fn complete(self, line: &CommandLine, arch: &str) -> [String; 3] {
+        let Self { name, minimum, sdk } = self;
+        // The older flags had no names for simulators: an Intel processor implied one.
+        let simulator = platform_name(&format!("{name}-simulator"));
+        let simulator = simulator.filter(|_| arch == "x86_64" && !line.has("-platform_version"));
+        let sdk = sdk
+            .or_else(|| line.last("-sdk_version").map(String::from))
+            .or_else(|| line.each("-syslibroot").find_map(version_in_sdk_name))
+            .unwrap_or_else(|| minimum.clone());
+        [simulator.unwrap_or(name).to_owned(), minimum, sdk]
+    }
+}
+
+fn not_given(option: &str) -> anyhow::Error {
+    Cause::Input.because(format!("{option} is missing, and no object file tells it"))
+}
+
+fn platforms_from_flags(line: &CommandLine) -> Result<Vec<Platform>> {
+    let mut platforms: Vec<Platform> = Vec::new();
+    for argument in &line.arguments {
+        let (name, minimum, sdk) = match (argument.name(), &argument.values[..]) {
+            ("-platform_version", [name, minimum, sdk]) => (name.as_str(), minimum, Some(sdk)),
+            (option, [minimum]) if option.ends_with("_version_min") => {
+                (option[1..].trim_end_matches("_version_min"), minimum, None)
+            }
+            _ => continue,
+        };
+        let name = platform_name(name)
+            .ok_or_else(|| Cause::Flag.because(format!("unknown platform: {name}")))?;
+        let earlier = platforms
+            .extract_if(.., |platform| platform.name == name)
+            .last();
+        let sdk = sdk.cloned().or_else(|| earlier?.sdk);
+        platforms.push(Platform {
+            name,
+            minimum: minimum.clone(),
+            sdk,
+        });
+    }
+    Ok(platforms)
+}
+
+fn platform_from_environment() -> Option<Platform> {
+    DEPLOYMENT_VARIABLES
+        .into_iter()
+        .find_map(|(variable, name)| {
+            let minimum = env::var(variable)
+                .ok()
+                .filter(|minimum| !minimum.is_empty())?;
+            Some(Platform {
+                name,
+                minimum,
+                sdk: None,
+            })
+        })
+}
+
+/// The canonical name for a platform's number, or for any spelling of its name.
+fn platform_name(given: &str) -> Option<&'static str> {
+    if let Ok(number) = given.parse::<usize>() {
+        return PLATFORMS.get(number.checked_sub(1)?).copied();
+    }
+    let letters = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
+    let given = letters(given)
+        .replace("macosx", "macos")
+        .replace("visionos", "xros");
+    let given = given
+        .strip_suffix("sim")
+        .map_or(given.clone(), |name| format!("{name}simulator"));
+    PLATFORMS.into_iter().find(|name| letters(name) == given)
+}
+
+/// `14.2` for `…/MacOSX14.2.sdk`.
+fn version_in_sdk_name(root: &str) -> Option<String> {
+    let name = Path::new(root)
+        .file_name()?
+        .to_str()?
+        .strip_suffix(".sdk")?;
+    let version = name.trim_matches(|c: char| !c.is_ascii_digit());
+    (!version.is_empty()).then(|| version.to_owned())
+}
+
+fn first_object(path: &str, arch: Option<&str>) -> Option<ObjectTarget> {
+    let layout = inputs::read_layout(path, arch).ok()?;
+    let mut parts = layout.parts.iter();
+    let part = parts.find(|part| matches!(part.kind, Kind::Bitcode | Kind::Object))?;
+    ObjectTarget::of(&part.span.read(&fs::File::open(path).ok()?).ok()?)
+}
