@@ -4,9 +4,9 @@ export LTOD_TOOLCHAIN ?= $(CURDIR)/.toolchain
 RUST_IS_RECENT := $(shell rustc --version 2>/dev/null | awk -F. '$$2 >= 95')
 RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
-BENCH := $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench -- --bin-dir target/release
+BENCH := LTOD_TEST_BIN=target/release $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench --
 
-.PHONY: build setup test demo bench
+.PHONY: build setup setup-farm test demo bench farm fuzz
 
 build: setup
 	$(CARGO) build --locked --release --package ltod --package ltod-client
@@ -15,13 +15,22 @@ build: setup
 setup:
 	@deploy/setup.sh
 
-test: setup
+setup-farm:
+	@deploy/setup.sh --with-farm
+
+test: setup-farm
 	$(CARGO) build --locked --workspace --all-targets
 	$(CARGO) test --locked --workspace
 
 demo: build
 	@$(BENCH) demo
 
-# make bench ONLY=cold,edit RUNS=1
+# make bench ONLY=cold,edit PROGRAMS=libgit2 RUNS=1
 bench: build
-	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(RUNS),--runs $(RUNS))
+	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(RUNS),--runs $(RUNS))
+
+farm: setup-farm build
+	@$(RUST) deploy/farm/demo.sh
+
+fuzz: setup
+	$(RUST) fuzz/run.sh

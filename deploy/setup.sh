@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
+# --with-farm adds BuildBox, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
@@ -70,17 +71,25 @@ install_rust() {
 }
 
 install_sdk() {
-    local sdk=$toolchain/sdk libc=$scratch/ziglang/lib/libc name
+    local sdk=$toolchain/sdk zig=$scratch/ziglang/lib name
     python3 -m pip download --quiet --no-deps --dest "$scratch" ziglang==0.15.2
-    unzip -q "$scratch"/ziglang-*.whl 'ziglang/lib/libc/darwin/*' 'ziglang/lib/libc/include/any-macos-any/*' -d "$scratch"
+    unzip -q "$scratch"/ziglang-*.whl -d "$scratch" \
+        'ziglang/lib/'{libc/darwin,libc/include/any-macos-any,libunwind,libcxxabi,libcxx/src/include}'/*'
     rm -rf "$sdk"
     mkdir -p "$sdk/usr/lib" "$sdk/System/Library/Frameworks"
-    cp -r "$libc/include/any-macos-any" "$sdk/usr/include"
-    cp "$libc/darwin/libSystem.tbd" "$sdk/usr/lib"
+    cp -r "$zig/libc/include/any-macos-any" "$sdk/usr/include"
+    cp "$zig/libc/darwin/libSystem.tbd" "$sdk/usr/lib"
     for name in c dl iconv m pthread; do ln -s libSystem.tbd "$sdk/usr/lib/lib$name.tbd"; done
     mkdir "$sdk/usr/include/c++"
     cp -rL /usr/lib/llvm-22/include/c++/v1 "$sdk/usr/include/c++"
     "$deploy/sdk/stubs.sh" "$sdk/usr/lib"
+    # The test loader builds its C++ runtime from these.
+    mkdir "$sdk/src"
+    cp -r "$zig"/{libunwind,libcxxabi,libcxx} "$sdk/src"
+}
+
+install_buildbox() {
+    "$deploy/farm/install-buildbox.sh" "$toolchain/buildbox"
 }
 
 install_corpus() {
@@ -125,3 +134,6 @@ once sdk "$(cat "$deploy"/sdk/* | sha256sum)"
 once ld64
 once rust
 once corpus "${corpus[@]}"
+if [ "${1:-}" = --with-farm ]; then
+    once buildbox "$(sha256sum <"$deploy/farm/install-buildbox.sh")"
+fi

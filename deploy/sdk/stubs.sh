@@ -20,8 +20,9 @@ $(sort -u | sed 's/.*/      _&,/; $s/,$//')
 TBD
 }
 
-# Debian's libc++ matches the headers in the SDK, and Darwin mangles names in the same way.
-llvm-nm-22 --dynamic --defined-only --just-symbol-name /usr/lib/llvm-22/lib/libc++{,abi}.so.1 |
+# Debian's static libc++ matches the headers in the SDK, and Darwin mangles names in the same way.
+llvm-readelf-22 --symbols /usr/lib/llvm-22/lib/libc++{,abi}.a |
+    awk '$5 != "LOCAL" && $6 == "DEFAULT" && $7 != "UND" { print $8 }' |
     grep -E '^(_Z|__cxa_|__dynamic_cast|__gxx_)' |
     stub /usr/lib/libc++.1.dylib 1900 >"$1/libc++.tbd"
 

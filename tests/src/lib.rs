@@ -14,6 +14,7 @@
 //! assert_eq!(project.run("app", &[]).code(), 42);
 //! ```
 
+pub mod corpus;
 mod dwarf;
 mod link;
 mod loader;

@@ -1,0 +1,196 @@
+//! The sections that count and compare. A busy machine does not change their figures.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use ltod_tests::corpus::{Build, Comparison, Program, Stage, Variant, resolutions_of, text_of};
+use ltod_tests::{Dsym, MachO, Run, Server, loader_command, toolchain};
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSection};
+
+use crate::results::Results;
+use crate::{Section, Selection, inputs};
+
+pub fn run(selection: &Selection, results: &mut Results) -> Result<()> {
+    // Shared by the sections, so that each program's shards are compiled once.
+    let server = &std::cell::LazyCell::new(Server::start);
+    for (section, program) in selection.each() {
+        let mut check = Check { program, results };
+        match section {
+            Section::Hits => check.hits(server)?,
+            Section::Sizes => selection
+                .levels()
+                .try_for_each(|level| check.sizes(level, server))?,
+            Section::Exact => check.exact(server)?,
+            Section::Dsym => check.dsym(server)?,
+            Section::Identity => check.identity(server)?,
+            Section::Lines => check.real_lines(server)?,
+            Section::Runtime => check.runtime(server)?,
+            Section::Cold | Section::Edit | Section::Series | Section::Thin | Section::Scale => {}
+        }
+    }
+    Ok(())
+}
+
+struct Check<'a> {
+    program: Program,
+    results: &'a mut Results,
+}
+
+impl Check<'_> {
+    fn hits(&mut self, server: &Server) -> Result<()> {
+        let (_, mut stage) = linked(self.program.variant(), server)?;
+        stage.update(&inputs::commented(self.program)?);
+        let compiled = stage.ltod(server).succeeds().count("shards_compiled");
+        self.record("comment/shards_compiled", compiled as f64)?;
+
+        for (name, build) in inputs::checkouts(self.program)? {
+            let stage = Stage::new(&build);
+            let link = stage.ltod(server).succeeds();
+            let naming_folder = shards_with_string(&stage.project.read("lto.o"), &build.dir)?;
+            let (shards, compiled) = (link.count("shards"), link.count("shards_compiled"));
+            let hits = (shards - compiled) as f64 / (shards - naming_folder) as f64;
+            self.record(&format!("{name}/hit_percent"), 100.0 * hits)?;
+            self.record(&format!("{name}/shards"), shards as f64)?;
+            self.record(
+                &format!("{name}/shards_naming_folder"),
+                naming_folder as f64,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn sizes(&mut self, level: &'static str, server: &Server) -> Result<()> {
+        let (build, stage) = linked(self.program.variant().at(level), server)?;
+        let beside_lld = Comparison::of(&stage.output(), &build.lld_output()?);
+        self.record(&format!("{level}/text_growth"), beside_lld.text_growth)?;
+        self.record(&format!("{level}/file_growth"), beside_lld.file_growth)?;
+        self.record(&format!("{level}/same_exports"), beside_lld.same_exports)
+    }
+
+    fn exact(&mut self, server: &Server) -> Result<()> {
+        let build = self.program.variant().build()?;
+        let stage = Stage::new(&build);
+        let exact = stage.ltod(server).env("LTOD_MODE", "exact");
+        exact.arg("-save-temps").succeeds();
+        let (ours, lld) = (stage.output(), build.lld_output()?);
+        self.record("exact/same_text", Comparison::of(&ours, &lld).same_text)?;
+        self.record(
+            "exact/same_resolution",
+            resolutions_of(&ours) == resolutions_of(&lld),
+        )
+    }
+
+    fn dsym(&mut self, server: &Server) -> Result<()> {
+        let (build, stage) = linked(self.program.variant(), server)?;
+        let (ours, lld) = (
+            Dsym::build(stage.output()),
+            Dsym::build(build.lld_output()?),
+        );
+        let lacking = ours.lacks(&lld);
+        lacking
+            .iter()
+            .take(10)
+            .for_each(|fact| eprintln!("lacks {fact}"));
+        self.record("dsym/facts", lld.facts().len() as f64)?;
+        self.record("dsym/lacking", lacking.len() as f64)?;
+        self.record(
+            "dsym/verifies",
+            ours.verify().is_ok() || lld.verify().is_err(),
+        )
+    }
+
+    fn identity(&mut self, server: &Server) -> Result<()> {
+        self.after_each_edit("series/same_as_cold", server, |stage| {
+            let relinked = stage.outputs();
+            stage.ltod(&Server::start()).succeeds();
+            stage.outputs() == relinked
+        })
+    }
+
+    fn real_lines(&mut self, server: &Server) -> Result<()> {
+        self.after_each_edit("series/same_as_real_lines", server, |stage| {
+            let restored = Dsym::build(stage.output());
+            let reference = stage.ltod(server).line("-o real -object_path_lto real.o");
+            reference.env("LTOD_REAL_LINES", "1").succeeds();
+            let difference = restored.first_difference(&Dsym::build(stage.project.path("real")));
+            difference.inspect(|text| eprintln!("{text}")).is_none()
+        })
+    }
+
+    fn after_each_edit(
+        &mut self,
+        name: &str,
+        server: &Server,
+        holds: impl Fn(&Stage) -> bool,
+    ) -> Result<()> {
+        let (_, mut stage) = linked(self.program.variant(), server)?;
+        let code = |stage: &Stage| text_of(&MachO::open(stage.output()));
+        for (step, build) in inputs::series(self.program)?.iter().enumerate() {
+            let before = code(&stage);
+            stage.update(build);
+            stage.ltod(server).succeeds();
+            ensure!(code(&stage) != before, "edit {step} changed no code");
+            self.record(name, holds(&stage))?;
+        }
+        Ok(())
+    }
+
+    fn runtime(&mut self, server: &Server) -> Result<()> {
+        let (build, stage) = linked(self.program.variant().runnable(), server)?;
+        let script = self.program.workload().context("it has no workload")?;
+        self.record("instructions/ltod", instructions(&stage.output(), &script)?)?;
+        self.record(
+            "instructions/lld",
+            instructions(&build.lld_output()?, &script)?,
+        )
+    }
+
+    fn record(&mut self, name: &str, sample: impl Into<f64>) -> Result<()> {
+        self.results.record(self.program, name, sample)
+    }
+}
+
+fn linked(variant: Variant, server: &Server) -> Result<(Build, Stage)> {
+    let build = variant.build()?;
+    let stage = Stage::new(&build);
+    stage.ltod(server).succeeds();
+    Ok((build, stage))
+}
+
+/// How many members of `lto.o` have a C string that names `folder`, as `__FILE__` does.
+fn shards_with_string(lto_object: &[u8], folder: &Path) -> Result<u64> {
+    let mut count = 0;
+    for member in ArchiveFile::parse(lto_object)?.members() {
+        let shard = object::File::parse(member?.data(lto_object)?)?;
+        if let Some(strings) = shard.section_by_name("__cstring") {
+            let strings = String::from_utf8_lossy(strings.data()?);
+            count += u64::from(strings.contains(&*folder.to_string_lossy()));
+        }
+    }
+    Ok(count)
+}
+
+/// Counted by Valgrind, which gives the same figure whatever else the machine is doing.
+fn instructions(interpreter: &Path, script: &Path) -> Result<f64> {
+    let loader = loader_command(interpreter);
+    let run = Command::new("valgrind")
+        .args([
+            "--tool=cachegrind",
+            "--cache-sim=no",
+            "--cachegrind-out-file=/dev/null",
+        ])
+        .arg(loader.get_program())
+        .args(loader.get_args())
+        .arg(script)
+        .current_dir(toolchain::repository())
+        .succeeds();
+    let total = run.stderr.lines().find_map(|line| line.split_once("refs:"));
+    Ok(total
+        .context("Valgrind gave no count")?
+        .1
+        .trim()
+        .replace(',', "")
+        .parse()?)
+}

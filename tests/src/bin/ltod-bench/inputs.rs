@@ -1,0 +1,82 @@
+//! What each section links, so that all of it can be compiled before anything is timed.
+
+use anyhow::Result;
+use ltod_tests::corpus::Program::{self, Generated, Libgit2, Lua, QuickJs, Ripgrep, SpirvTools};
+use ltod_tests::corpus::{Build, Compiler, Edit, Variant};
+
+use crate::{Section, Selection};
+
+pub const LEVELS: [&str; 3] = ["O2", "Os", "Oz"];
+pub const GENERATED: [Program; 2] = [Generated(1), Generated(10)];
+
+pub fn programs(section: Section) -> &'static [Program] {
+    match section {
+        Section::Cold => &[Libgit2, QuickJs, SpirvTools, Ripgrep],
+        Section::Edit | Section::Thin | Section::Hits => &[Libgit2, QuickJs],
+        Section::Series | Section::Identity | Section::Lines => &[Libgit2],
+        Section::Scale => &GENERATED,
+        Section::Sizes | Section::Exact | Section::Dsym => &Program::REAL,
+        Section::Runtime => &[Lua, QuickJs],
+    }
+}
+
+pub fn series(program: Program) -> Result<Vec<Build>> {
+    program.variant().build_edited(&Edit::series(program)?)
+}
+
+/// The program with one function edited and lines added.
+pub fn edited(variant: Variant) -> Result<Build> {
+    let first = &Edit::series(variant.program)?[..1];
+    Ok(variant.build_edited(first)?.remove(0))
+}
+
+/// The file of the program whose functions are inlined most widely.
+pub fn central_file(program: Program) -> &'static str {
+    match program {
+        Libgit2 => "src/util/vector.c",
+        _ => "quickjs.c",
+    }
+}
+
+pub fn commented(program: Program) -> Result<Build> {
+    let comment = Edit::comment_atop(central_file(program));
+    Ok(program.variant().build_edited(&[comment])?.remove(0))
+}
+
+/// Second checkouts of the program, by how its files were named to the compiler.
+pub fn checkouts(program: Program) -> Result<Vec<(&'static str, Build)>> {
+    let elsewhere = |absolute| Compiler::new(program.variant())?.build_elsewhere(absolute);
+    Ok(match program {
+        Libgit2 => vec![
+            ("relative", elsewhere(false)?),
+            ("absolute", elsewhere(true)?),
+        ],
+        _ => Vec::new(),
+    })
+}
+
+pub fn prepare(selection: &Selection) -> Result<()> {
+    for (section, program) in selection.each() {
+        eprintln!("preparing {} for {section:?}", program.name());
+        let variant = program.variant();
+        match section {
+            Section::Cold | Section::Scale => _ = variant.build()?,
+            Section::Edit => _ = edited(variant)?,
+            Section::Thin => _ = edited(variant.thin())?,
+            Section::Series | Section::Identity | Section::Lines => _ = series(program)?,
+            Section::Hits => _ = (commented(program)?, checkouts(program)?),
+            Section::Exact | Section::Dsym => _ = variant.build()?.lld_output()?,
+            Section::Runtime => _ = variant.runnable().build()?.lld_output()?,
+            Section::Sizes => {
+                for level in selection.levels() {
+                    variant.at(level).build()?.lld_output()?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn series_length(program: Program) -> usize {
+    Edit::series(program).map_or(0, |edits| edits.len())
+}

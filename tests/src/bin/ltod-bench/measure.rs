@@ -1,0 +1,65 @@
+//! The time and the memory of one link.
+
+use std::fs;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use ltod_tests::{Link, Outcome};
+
+const SAMPLING_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Measured {
+    pub seconds: f64,
+    /// Of all processes that this one has started: the linker, or the shim and the whole server.
+    pub peak_megabytes: f64,
+    pub outcome: Outcome,
+}
+
+pub fn measure(link: Link) -> Measured {
+    let (finished, until_finished) = mpsc::channel::<()>();
+    let sampler = std::thread::spawn(move || {
+        let mut peak = 0;
+        while until_finished.recv_timeout(SAMPLING_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(resident_kilobytes());
+        }
+        peak
+    });
+    let started = Instant::now();
+    let outcome = link.succeeds();
+    let seconds = started.elapsed().as_secs_f64();
+    drop(finished);
+    let peak = sampler.join().expect("sampling does not panic");
+    Measured {
+        seconds,
+        peak_megabytes: peak as f64 / 1024.0,
+        outcome,
+    }
+}
+
+/// Private memory is summed. Mapped files are mostly the one shared libLLVM, so they count once.
+fn resident_kilobytes() -> u64 {
+    let (mut private, mut mapped) = (0, 0);
+    let mut pending = children("self");
+    while let Some(pid) = pending.pop() {
+        // A process may end at any moment, and then counts for nothing.
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        let field = |name| {
+            let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+            value.split_whitespace().next()?.parse::<u64>().ok()
+        };
+        private += field("RssAnon:").unwrap_or(0) + field("RssShmem:").unwrap_or(0);
+        mapped = mapped.max(field("RssFile:").unwrap_or(0));
+        pending.extend(children(&pid));
+    }
+    private + mapped
+}
+
+fn children(pid: &str) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
+    let pids: String = lists.collect();
+    pids.split_whitespace().map(String::from).collect()
+}

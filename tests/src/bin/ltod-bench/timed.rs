@@ -1,0 +1,133 @@
+//! The sections that need the machine to themselves.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use ltod_tests::Server;
+use ltod_tests::corpus::{Program, Stage};
+
+use crate::measure::{Measured, measure};
+use crate::results::Results;
+use crate::{Section, Selection, inputs};
+
+/// An unchanged relink is over in milliseconds, so it is sampled more often.
+const UNCHANGED_RELINKS: usize = 7;
+
+/// Each linker once on each program, so that a drift of the machine touches them alike.
+pub fn round(selection: &Selection, results: &mut Results) -> Result<()> {
+    let real = inputs::programs(Section::Cold).iter();
+    for &program in real.chain(&inputs::GENERATED) {
+        let has = |section| selection.has(section, program);
+        let mut round = Round { program, results };
+        let with_ltod = [
+            Section::Cold,
+            Section::Edit,
+            Section::Series,
+            Section::Scale,
+        ];
+        if with_ltod.into_iter().any(has) {
+            round.ltod(has)?;
+        }
+        if has(Section::Cold) {
+            round.peers()?;
+        }
+        if has(Section::Thin) {
+            round.thin_lto()?;
+        }
+    }
+    Ok(())
+}
+
+struct Round<'a> {
+    program: Program,
+    results: &'a mut Results,
+}
+
+impl Round<'_> {
+    /// One server's life: the cold link also warms it for the relinks.
+    fn ltod(&mut self, has: impl Fn(Section) -> bool) -> Result<()> {
+        let mut stage = Stage::new(&self.program.variant().build()?);
+        let mut server = Server::start();
+        let cold = measure(stage.ltod(&server));
+        if has(Section::Cold) || has(Section::Scale) {
+            self.record_cold("cold", &cold)?;
+            let waiting = cold.outcome.report["phases_ms"]["compile"].as_f64();
+            let waiting = waiting.context("the report has no compile phase")? / 1e3;
+            self.record("cold/serial_seconds", cold.seconds - waiting)?;
+        }
+        if has(Section::Edit) {
+            for _ in 0..UNCHANGED_RELINKS {
+                self.record_relink("unchanged", &measure(stage.ltod(&server)))?;
+            }
+            server.restart();
+            self.record_relink("restarted", &measure(stage.ltod(&server)))?;
+        }
+        let edits = match (has(Section::Series), has(Section::Edit)) {
+            (true, _) => inputs::series(self.program)?,
+            (false, true) => vec![inputs::edited(self.program.variant())?],
+            (false, false) => Vec::new(),
+        };
+        for (step, build) in edits.iter().enumerate() {
+            stage.update(build);
+            let relink = measure(stage.ltod(&server));
+            ensure!(
+                relink.outcome.count("shards_compiled") > 0,
+                "edit {step} changed no code"
+            );
+            if step == 0 && has(Section::Edit) {
+                self.record_relink("edit", &relink)?;
+            }
+            if has(Section::Series) {
+                self.record_relink("series", &relink)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn peers(&mut self) -> Result<()> {
+        let stage = Stage::new(&self.program.variant().build()?);
+        self.record_cold("lld", &measure(stage.lld()))?;
+        self.record_cold("ld64", &measure(stage.ld64()))
+    }
+
+    fn thin_lto(&mut self) -> Result<()> {
+        let variant = self.program.variant().thin();
+        let mut stage = Stage::new(&variant.build()?);
+        let seconds = |stage: &Stage| measure(stage.lld().line("-cache_path_lto cache")).seconds;
+        self.record("thin/cold/seconds", seconds(&stage))?;
+        self.record("thin/unchanged/seconds", seconds(&stage))?;
+        stage.update(&inputs::edited(variant)?);
+        self.record("thin/edit/seconds", seconds(&stage))
+    }
+
+    fn record_cold(&mut self, name: &str, link: &Measured) -> Result<()> {
+        self.record(&format!("{name}/seconds"), link.seconds)?;
+        self.record(&format!("{name}/megabytes"), link.peak_megabytes)
+    }
+
+    fn record_relink(&mut self, name: &str, link: &Measured) -> Result<()> {
+        let count = |name| link.outcome.count(name) as f64;
+        let compiled = 100.0 * count("shards_compiled") / count("shards");
+        self.record(&format!("{name}/seconds"), link.seconds)?;
+        self.record(&format!("{name}/uploaded_blobs"), count("uploaded_blobs"))?;
+        self.record(&format!("{name}/compiled_percent"), compiled)
+    }
+
+    fn record(&mut self, name: &str, sample: f64) -> Result<()> {
+        if self.results.machine.is_none() {
+            self.results.machine = Some(machine()?);
+        }
+        self.results.record(self.program, name, sample)
+    }
+}
+
+fn machine() -> Result<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo")?;
+    let mut fields = processors.lines().filter_map(|line| line.split_once(':'));
+    let model = fields.find(|(name, _)| name.trim() == "model name");
+    let model = model.map_or("an unnamed processor", |(_, model)| model.trim());
+    Ok(format!(
+        "{} cores of {model}",
+        std::thread::available_parallelism()?
+    ))
+}
