@@ -27,6 +27,6 @@ pub fn run() -> anyhow::Result<ExitCode> {
     match cli::parse()? {
         Command::Serve(settings) => serve::run(*settings).map(|()| ExitCode::SUCCESS),
         Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
-        Command::Worker(worker) => Ok(worker.run(ltod_llvm::run_worker)),
+        Command::Worker(worker) => Ok(worker.run(serve::code_identity(), ltod_llvm::run_worker)),
     }
 }

@@ -140,16 +140,21 @@ fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     }
 }
 
-fn start_executor(settings: &Settings) -> anyhow::Result<Executor> {
-    let code_identity = Key::builder("code")
+/// Stands for all of our own code that can change an output.
+pub fn code_identity() -> Key {
+    Key::builder("code")
         .field(ltod_llvm::BRIDGE_ID)
         .field(env!("LTOD_SOURCES_ID"))
-        .finish();
+        .finish()
+}
+
+fn start_executor(settings: &Settings) -> anyhow::Result<Executor> {
+    let worker_program = std::env::current_exe()?;
     let executor = Executor::new(ExecutorConfig {
-        worker_program: std::env::current_exe()?,
-        code_identity,
+        farm: ltod_farm::from_options(&settings.farm, &worker_program, code_identity())?,
+        worker_program,
+        code_identity: code_identity(),
         options: settings.executor.clone(),
-        farm: None,
     })?;
     if let Err(reason) = executor.sandbox() {
         tracing::warn!(reason, "workers run without a sandbox");

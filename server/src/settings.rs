@@ -42,6 +42,8 @@ pub struct Settings {
     pub log_level: tracing::Level,
     #[command(flatten, next_help_heading = "Workers")]
     pub executor: ltod_exec::Options,
+    #[command(flatten, next_help_heading = "Farm")]
+    pub farm: ltod_farm::Options,
     #[command(flatten, next_help_heading = "Access")]
     pub access: Access,
     #[command(flatten, next_help_heading = "Limits")]

@@ -72,16 +72,10 @@ pub struct WorkerArgs {
 
 impl WorkerArgs {
     /// Confines this process, then runs `work` or becomes the emitter. Call it before starting a
-    /// thread, which would stay free.
-    pub fn run(self, work: impl FnOnce() -> ExitCode) -> ExitCode {
-        self.run_as(Key::builder("unknown").finish(), work)
-    }
-
-    /// Confines this process, then runs `work` or becomes the emitter. Call it before starting a
     /// thread, which would stay free. `code` is [`ExecutorConfig::code_identity`].
     ///
     /// [`ExecutorConfig::code_identity`]: crate::ExecutorConfig::code_identity
-    pub fn run_as(self, code: Key, work: impl FnOnce() -> ExitCode) -> ExitCode {
+    pub fn run(self, code: Key, work: impl FnOnce() -> ExitCode) -> ExitCode {
         let ready = self.check_identity(code).and_then(|()| self.confine());
         let finished = ready.and_then(|()| match &self.program {
             Some(program) => Err(become_emitter(program)?.into()),

@@ -106,3 +106,7 @@ fn headers(settings: &[String]) -> Result<MetadataMap> {
     }
     Ok(headers)
 }
+
+#[cfg(test)]
+#[path = "connection_tests.rs"]
+mod tests;
