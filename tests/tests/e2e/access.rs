@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use ltod_tests::{Link, Project, Run, Server};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tonic::Code;
 
 use crate::service::{client::Order, support::*};
@@ -33,6 +34,14 @@ fn issue_certificate(project: &Project, name: &str) {
     project.write(format!("{name}-ca.pem"), authority.pem());
     project.write(format!("{name}.pem"), certificate.pem());
     project.write(format!("{name}.key"), key.serialize_pem());
+}
+
+/// The address is one for documentation, which no host has: what gets as far as binding it fails.
+#[track_caller]
+fn assert_does_not_start(project: &Project, flags: &str, message: &str) {
+    let line = format!("serve --data-dir data --listen 192.0.2.1:0 {flags}");
+    let refused = ltod(project).args(line.split_whitespace()).outcome();
+    refused.assert_failure().assert_says(message);
 }
 
 #[test]
@@ -168,8 +177,6 @@ fn an_unsafe_or_broken_setup_does_not_start() {
     let project = Project::new();
     project.write("tokens", TOKENS);
     project.write("empty", "");
-    // An address for documentation, which no host has: whatever gets as far as binding it fails.
-    let beyond = "--listen 192.0.2.1:0";
     for (flags, message) in [
         ("", "or else --allow-unauthenticated"),
         ("--allow-unauthenticated", "cannot listen on 192.0.2.1"),
@@ -181,10 +188,31 @@ fn an_unsafe_or_broken_setup_does_not_start() {
         ),
         ("--tls-cert empty --tls-key tokens", "are not a PEM"),
     ] {
-        let line = format!("serve --data-dir data {beyond} {flags}");
-        let refused = ltod(&project).args(line.split_whitespace()).outcome();
-        refused.assert_failure().assert_says(message);
+        assert_does_not_start(&project, flags, message);
     }
+}
+
+#[test]
+fn a_host_without_a_sandbox_serves_only_loopback_unless_told() {
+    const LANDLOCK_CREATE_RULESET: i64 = 444;
+    let project = answer_project();
+    let without_landlock = || {
+        // The filter holds for this thread and what it starts, and mimics an older kernel.
+        let missing = SeccompAction::Errno(rustix::io::Errno::NOSYS.raw_os_error() as u32);
+        let rules = [(LANDLOCK_CREATE_RULESET, Vec::new())].into();
+        let arch = std::env::consts::ARCH.try_into().unwrap();
+        let filter = SeccompFilter::new(rules, SeccompAction::Allow, missing, arch).unwrap();
+        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+
+        let open = "--allow-unauthenticated";
+        assert_does_not_start(&project, open, "cannot sandbox workers");
+        let told = "--allow-unauthenticated --allow-unsandboxed";
+        assert_does_not_start(&project, told, "cannot listen on 192.0.2.1");
+        let server = Server::start();
+        answer_link(&project, &server).succeeds();
+        assert!(server.log().contains("without a sandbox"));
+    };
+    std::thread::scope(|scope| drop(scope.spawn(without_landlock)));
 }
 
 #[test]
