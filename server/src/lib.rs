@@ -9,6 +9,7 @@ mod limits;
 mod listeners;
 mod logging;
 mod metrics;
+mod remote;
 mod results;
 mod serve;
 mod session;

@@ -127,7 +127,7 @@ fn open_state(settings: &Settings) -> anyhow::Result<State> {
 fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     let options = ltod_store::Options {
         max_size: settings.max_cache_size.0,
-        remote: None,
+        remote: settings.remote.tier(&settings.farm)?,
     };
     let started = Instant::now();
     loop {

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use humantime::Duration;
 
-use crate::logging::LogFormat;
+use crate::{logging::LogFormat, remote::RemoteCache};
 
 #[derive(Args)]
 pub struct Settings {
@@ -44,6 +44,8 @@ pub struct Settings {
     pub executor: ltod_exec::Options,
     #[command(flatten, next_help_heading = "Farm")]
     pub farm: ltod_farm::Options,
+    #[command(flatten, next_help_heading = "Remote cache")]
+    pub remote: RemoteCache,
     #[command(flatten, next_help_heading = "Access")]
     pub access: Access,
     #[command(flatten, next_help_heading = "Limits")]

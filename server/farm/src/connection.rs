@@ -16,6 +16,7 @@ use tonic::{
 use crate::{Options, options::pair};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEPALIVE: Duration = Duration::from_secs(30);
 
 /// Well under gRPC's usual limit of 4 MiB a message.
 const MAX_BATCH_BYTES: usize = 2 << 20;
@@ -31,6 +32,8 @@ impl Connection {
     pub fn new(url: &str, options: &Options) -> Result<Self> {
         let endpoint = endpoint(url, options)?
             .connect_timeout(CONNECT_TIMEOUT)
+            // Not HTTP/2 pings, which gRPC servers punish by default.
+            .tcp_keepalive(Some(KEEPALIVE))
             .http2_adaptive_window(true);
         Ok(Self {
             channel: endpoint.connect_lazy(),

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
+use bazel_remote_apis::build::bazel::remote::execution::v2::DirectoryNode;
 use futures::future::join_all;
 use ltod_jobs::{CompileJob, Compiled};
 use tokio::{sync::watch, time};
@@ -19,6 +20,7 @@ use crate::{
 };
 
 const BACKOFF: Duration = Duration::from_millis(250);
+const UPLOAD_TIMEOUT: Duration = Duration::from_mins(15);
 
 /// For how long nothing is sent to a farm that has failed every attempt at an action.
 const REST: Duration = Duration::from_secs(30);
@@ -56,7 +58,7 @@ impl Dispatcher {
     }
 
     /// As many of the units, from the first on, as the farm can compile.
-    async fn compile(&self, jobs: &[CompileJob]) -> Vec<Compiled> {
+    async fn compile(self: &Arc<Self>, jobs: &[CompileJob]) -> Vec<Compiled> {
         for attempt in 0..=self.retries {
             time::sleep(BACKOFF * attempt).await;
             if Instant::now() < *self.resting_until.borrow() {
@@ -81,9 +83,9 @@ impl Dispatcher {
         Vec::new()
     }
 
-    async fn attempt(&self, jobs: &[CompileJob]) -> Result<Vec<Compiled>> {
+    async fn attempt(self: &Arc<Self>, jobs: &[CompileJob]) -> Result<Vec<Compiled>> {
         let farm = &self.connection;
-        let compiler = self.compiler.provide(farm).await?;
+        let compiler = tokio::spawn(self.clone().provide_compiler()).await??;
         let action = self.template.describe(jobs, compiler)?;
         // These are nearly always new, so asking first would only add a round trip.
         farm.upload(action.blobs()).await?;
@@ -97,6 +99,12 @@ impl Dispatcher {
         let replies = replies.and_then(|file| file.digest);
         let replies = replies.context("an action left no output")?;
         Ok(sound_units(&farm.download(&replies).await?))
+    }
+
+    /// Outlives the attempt that needs it, or links shorter than the upload would never finish it.
+    async fn provide_compiler(self: Arc<Self>) -> Result<Option<DirectoryNode>> {
+        let providing = self.compiler.provide(&self.connection);
+        time::timeout(UPLOAD_TIMEOUT, providing).await?
     }
 }
 

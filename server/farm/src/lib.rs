@@ -6,6 +6,7 @@
 
 mod action;
 mod batch;
+mod cache;
 mod cas;
 mod compiler;
 mod connection;
@@ -17,6 +18,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+pub use cache::RemoteCache;
 use ltod_exec::{Capacity, Farm};
 use ltod_jobs::{CompileJob, Compiled};
 use ltod_shared::Key;

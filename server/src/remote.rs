@@ -1,0 +1,38 @@
+//! Where `--remote-cache` points.
+
+use anyhow::{Context, bail, ensure};
+use ltod_store::{Remote, RemoteTier};
+
+#[derive(clap::Args)]
+pub struct RemoteCache {
+    /// A cache shared with other servers, behind the store: grpc[s]://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    remote_cache: Option<String>,
+    /// Also write there; everyone who reads it trusts this server
+    #[arg(long)]
+    remote_cache_write: bool,
+}
+
+impl RemoteCache {
+    /// Sends no request, so a server starts while the cache is down.
+    pub fn tier(&self, farm: &ltod_farm::Options) -> anyhow::Result<Option<RemoteTier>> {
+        let Some(url) = &self.remote_cache else {
+            ensure!(
+                !self.remote_cache_write,
+                "--remote-cache-write needs --remote-cache"
+            );
+            return Ok(None);
+        };
+        let remote = connect(url, farm).context("--remote-cache")?;
+        let runtime = tokio::runtime::Handle::current();
+        let tier = RemoteTier::new(remote, self.remote_cache_write, runtime);
+        Ok(Some(tier))
+    }
+}
+
+fn connect(url: &str, farm: &ltod_farm::Options) -> anyhow::Result<Box<dyn Remote>> {
+    match url.split_once("://") {
+        Some(("grpc" | "grpcs", _)) => Ok(Box::new(ltod_farm::RemoteCache::new(url, farm)?)),
+        _ => bail!("expected grpc[s]://HOST:PORT"),
+    }
+}
