@@ -59,7 +59,7 @@ pub(crate) fn remember(lease: &Lease, key: &Key, unit: &Compiled, object: Digest
 /// One lock for each unit in flight. Its holder compiles, and whoever comes next finds the unit
 /// in the cache, or compiles it if the holder failed or was cancelled.
 #[derive(Default)]
-pub(crate) struct Flights(Mutex<FlightTable>);
+pub struct Flights(Mutex<FlightTable>);
 
 #[derive(Default)]
 struct FlightTable {

@@ -63,6 +63,8 @@ impl LinkExecutor {
     ) -> Result<CompiledUnit> {
         let compiling = self.compile_anywhere(&job, cost);
         let unit = self.0.watchdog.guard(compiling).await?;
+        let ms = unit.took.as_millis();
+        tracing::debug!(cost, ms, remote = unit.remote, "compiled a unit");
         let lease = self.0.lease.clone();
         spawn_blocking(move || unit.store(&lease, key)).await?
     }

@@ -19,6 +19,7 @@ mod toolchain;
 mod watchdog;
 mod worker;
 
+pub use cache::Flights;
 pub use child::{CANNOT_START, WorkerArgs};
 pub use compile::CompiledUnit;
 pub use executor::{Executor, ExecutorConfig};

@@ -130,10 +130,10 @@ impl LinkExecutor {
         link.watchdog.guard(job).await
     }
 
-    /// Only while a core is free: on a busy server it would cost memory and save nothing.
+    /// Only while no job waits for a core: on a busy server it would cost memory and save nothing.
     fn warm(&self, role: Role) {
         let load = self.0.shared.pool.load();
-        if load.running < load.cores {
+        if load.cores > 1 && load.waiting == 0 {
             let link = self.0.clone();
             tokio::spawn(async move { link.crew.warm(role).await });
         }

@@ -1,7 +1,10 @@
 //! Every end-to-end test, in one binary so that it is linked once. See docs/testing.md.
 mod access;
+mod containment;
 mod limits;
 mod resilience;
+mod scheduling;
 mod service;
 mod store;
 mod warming;
+mod workers;
