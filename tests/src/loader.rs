@@ -111,8 +111,9 @@ fn build_once(folder: &str, arch: Arch, build: fn(Arch, &[PathBuf], &Path)) -> P
     let mut sources = toolchain::entries_of(&toolchain::repository().join("tests").join(folder));
     sources.retain(|source| source.is_file());
     let mut hasher = blake3::Hasher::new();
-    // This file holds the recipes.
+    // These two files hold the recipes.
     hasher.update(include_bytes!("loader.rs"));
+    hasher.update(include_bytes!("target.rs"));
     for source in &sources {
         hasher.update(&fs::read(source).expect("a readable source"));
     }

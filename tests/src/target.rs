@@ -109,6 +109,10 @@ impl Target {
         if self.headers == Headers::Glibc {
             flags.push(format!("-isystem{LLVM_PREFIX}/include/c++/v1"));
             flags.extend(["-D__linux__", "-D_GNU_SOURCE"].map(String::from));
+            if self.arch == Arch::Arm64 {
+                // What libc++ picks on seeing `__APPLE__`: each image may have its own type_info.
+                flags.push("-D_LIBCPP_TYPEINFO_COMPARISON_IMPLEMENTATION=3".into());
+            }
         }
         flags
     }

@@ -1,6 +1,9 @@
 //! Every end-to-end test, in one binary so that it is linked once. See docs/testing.md.
 mod access;
 mod containment;
+mod csmith;
+mod fixtures;
+mod languages;
 mod limits;
 mod resilience;
 mod scheduling;

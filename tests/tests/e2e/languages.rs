@@ -1,0 +1,132 @@
+//! The rules of sharding that only show across several links. The others are fixtures.
+
+use ltod_tests::{Arch, Code, Link, Project, Server};
+
+fn text_size(project: &Project, output: &str) -> u64 {
+    project.macho(output).section("__text").unwrap().size
+}
+
+/// Functions that share a private table, a wide string and a static, so that each is promoted.
+fn users_of_private_data(extra: &str) -> String {
+    let mut source = format!("int puts(const char *);\n{extra}\nstatic int calls;\n");
+    for i in 0..8 {
+        source += &format!(
+            "__attribute__((noinline)) static int inner{i}(int x) {{
+                 const int table[] = {{{i}, 3, 1, 4, 1, 5, 9, 2}};
+                 return puts(\"text {i}\") + table[x & 7] + L\"wide {i}\"[x & 3] + calls++;
+             }}
+             int outer{i}(int x) {{ return inner{i}(x) * L\"wide {i}\"[x & 1]; }}\n"
+        );
+    }
+    source
+}
+
+fn link_library(project: &Project, server: &Server) -> Link {
+    let link = project.ltod(server).many_shards();
+    link.line("-dylib -o lib.dylib lib.o")
+}
+
+#[test]
+fn promoted_names_do_not_come_from_counters() {
+    let (server, project) = (Server::start(), Project::new());
+    project.bitcode("lib.c", &users_of_private_data(""));
+    let before = link_library(&project, &server).succeeds();
+    assert!(before.count("shards") >= 16);
+
+    // Its literals come first, so the compiler renumbers every `.str.N` after them.
+    let added = "int added(int x) { return puts(\"new\") + L\"newer\"[x & 3]; }";
+    project.bitcode("lib.c", &users_of_private_data(added));
+    let after = link_library(&project, &server).succeeds();
+    let compiled = after.count("shards_compiled");
+    assert!((1..=2).contains(&compiled), "{compiled} shards compiled");
+}
+
+#[test]
+fn promoted_names_do_not_come_from_the_directory() {
+    let server = Server::start();
+    let compiled = [Project::new(), Project::new()].map(|project| {
+        project.write("lib.c", users_of_private_data(""));
+        let source = project.path("lib.c");
+        project.compile(source.to_str().unwrap(), Code::Bitcode, &[]);
+        let link = link_library(&project, &server).succeeds();
+        assert_eq!(link.report["result_cache"], "miss");
+        link.count("shards_compiled")
+    });
+    assert!(compiled[0] >= 16);
+    assert_eq!(compiled[1], 0);
+}
+
+#[test]
+fn a_link_that_fits_one_shard_is_plain_lto() {
+    let (server, project) = (Server::start(), Project::new());
+    project.bitcode("lib.c", &users_of_private_data(""));
+    let link = project.ltod(&server).line("-dylib -o ours lib.o");
+    assert_eq!(link.succeeds().count("shards"), 1);
+    project.lld().line("-dylib -o theirs lib.o").succeeds();
+    let [ours, theirs] = ["ours", "theirs"].map(|name| project.macho(name));
+    assert_eq!(ours.section("__text"), theirs.section("__text"));
+}
+
+#[test]
+fn minsize_code_stays_together_for_the_outliner() {
+    let (server, project) = (Server::start(), Project::new());
+    let mut source = String::from("volatile int a, b, c;\n");
+    for i in 0..12 {
+        source +=
+            &format!("int f{i}(int x) {{ a = b + c, b = a ^ c, c = a - b; return x * {i}; }}\n");
+    }
+    project.write("lib.c", source);
+    project.compile("lib.c", Code::Bitcode, &["-Oz"]);
+    project.lld().line("-dylib -o theirs lib.o").succeeds();
+
+    link_library(&project, &server).succeeds();
+    assert!(text_size(&project, "lib.dylib") <= text_size(&project, "theirs"));
+
+    let for_speed = link_library(&project, &server).env("LTOD_MINSIZE", "speed");
+    assert!(for_speed.succeeds().count("shards") >= 12);
+    assert!(text_size(&project, "lib.dylib") > text_size(&project, "theirs"));
+}
+
+#[test]
+fn an_edit_compiles_only_the_thin_backends_that_it_reaches() {
+    let (server, project) = (Server::start(), Project::runnable(Arch::X86_64));
+    let thin = |name: &str, text: &str| {
+        project.write(name, text);
+        project.compile(name, Code::Thin, &[]);
+    };
+    let opaque = |name: &str, value: i32| {
+        format!(
+            "__attribute__((noinline)) int {name}(void) {{ volatile int x = {value}; return x; }}"
+        )
+    };
+    let link = |server: &Server| {
+        let inputs = "-o app main.o imported.o apart.o full.o";
+        let link = project.ltod(server).many_shards().line(inputs).succeeds();
+        (
+            link.count("shards_compiled"),
+            project.run("app", &[]).code(),
+        )
+    };
+    thin(
+        "main.c",
+        "int imported(void), apart(void), full(void);
+         int main(void) { return imported() + apart() + full(); }",
+    );
+    thin("imported.c", "int imported(void) { return 1; }");
+    thin("apart.c", &opaque("apart", 10));
+    project.bitcode("full.c", &opaque("full", 100));
+    assert_eq!(link(&server), (4, 111));
+
+    thin("apart.c", &opaque("apart", 20));
+    assert_eq!(link(&server), (1, 121));
+
+    // `main` holds an inlined copy of it.
+    thin("imported.c", "int imported(void) { return 2; }");
+    let (compiled, status) = link(&server);
+    assert!((1..=2).contains(&compiled), "{compiled} backends compiled");
+    assert_eq!(status, 122);
+
+    let relinked = project.read("app");
+    link(&Server::start());
+    assert!(relinked == project.read("app"), "a cold link differs");
+}
