@@ -11,6 +11,7 @@ mod job;
 mod memo;
 mod outputs;
 mod probes;
+mod recording;
 mod remote;
 mod report;
 mod search;
@@ -20,5 +21,7 @@ mod statistics;
 mod target;
 mod text;
 mod user_linker;
+
+pub use target::ObjectTarget;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

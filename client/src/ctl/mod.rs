@@ -4,12 +4,16 @@ mod admin;
 mod config;
 mod doctor;
 mod options;
+mod playback;
 mod setup;
 
-use std::process::ExitCode;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     settings::{Settings, sources::Sources},
@@ -42,6 +46,14 @@ enum Command {
     Setup { build_system: setup::BuildSystem },
     /// List the linker options that ld64.ltod knows, and who acts on each
     Options,
+    /// Fill the server's cache from recorded links, at low priority
+    Warm(playback::Warm),
+    /// Run recorded links again, on any machine
+    Replay(playback::Replay),
+    /// Print a script that completes ltoctl's arguments in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write ltoctl's man pages into a folder
+    Man { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -65,9 +77,25 @@ fn run(command: Command) -> Result<()> {
         Command::Doctor => return runtime.block_on(doctor::run(&settings()?)),
         Command::Config => config::show(&sources()?)?,
         Command::Setup { build_system } => setup::instructions(build_system)?,
+        Command::Warm(warm) => runtime.block_on(warm.run(&settings()?))?,
+        Command::Replay(replay) => runtime.block_on(replay.run(&settings()?))?,
+        Command::Completions { shell } => completions(shell)?,
+        Command::Man { folder } => return write_man_pages(&folder),
         Command::Options => options::reference(),
     });
     Ok(())
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<String> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "ltoctl", &mut script);
+    Ok(String::from_utf8(script)?)
+}
+
+fn write_man_pages(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
+        .with_context(|| format!("cannot write in {}", folder.display()))
 }
 
 fn sources() -> Result<Sources> {

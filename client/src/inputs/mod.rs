@@ -12,7 +12,7 @@ use ltod_proto::{Archive, Blob, File, Member, file};
 use ltod_shared::{Digest, wire};
 use rayon::prelude::*;
 
-use crate::{search, text};
+use crate::{failure::Changed, search, text};
 use layout::{Kind, Part};
 pub use local_file::{Hashed, Source, holds_bitcode, read_layout};
 
@@ -36,6 +36,15 @@ impl Input {
 pub enum Contents {
     File(Source),
     Memory(Bytes),
+}
+
+impl Contents {
+    pub fn read(self) -> Result<Bytes, Changed> {
+        match self {
+            Self::File(source) => source.read().map(Bytes::from),
+            Self::Memory(bytes) => Ok(bytes),
+        }
+    }
 }
 
 /// All that a link has offered to the server. Nothing else is ever uploaded.

@@ -39,7 +39,7 @@ pub fn path_of(output: &Output, line: &CommandLine) -> Option<String> {
 }
 
 /// Two dots at least, so that `main` never leads to the user's `main.c` or `main.o`.
-fn is_temporary(suffix: &str) -> bool {
+pub fn is_temporary(suffix: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     suffix.chars().all(is_plain) && suffix.starts_with('.') && suffix.matches('.').count() >= 2
 }

@@ -2,14 +2,49 @@
 
 use anyhow::Result;
 use ltod_proto::{Answer, Lookup, Reexport, lookup::Target};
+use ltod_shared::Digest;
 
+use super::Supplier;
 use crate::{
     failure::Handover,
-    inputs::{Inputs, layout::Kind},
+    inputs::{Contents, Inputs, layout::Kind},
+    recording::Exchange,
     search::Search,
 };
 
-pub fn answer(lookup: &Lookup, search: &mut Search, inputs: &mut Inputs) -> Result<Answer> {
+/// Supplies a link from the user's own files.
+pub struct Disk<'a> {
+    search: &'a mut Search,
+    inputs: &'a mut Inputs,
+    pub exchanges: Vec<Exchange>,
+}
+
+impl<'a> Disk<'a> {
+    pub fn new(search: &'a mut Search, inputs: &'a mut Inputs) -> Self {
+        Self {
+            search,
+            inputs,
+            exchanges: Vec::new(),
+        }
+    }
+}
+
+impl Supplier for Disk<'_> {
+    fn answer(&mut self, lookup: &Lookup) -> Result<Answer> {
+        let answer = answer(lookup, self.search, self.inputs)?;
+        self.exchanges.push(Exchange {
+            lookup: lookup.clone(),
+            answer: answer.clone(),
+        });
+        Ok(answer)
+    }
+
+    fn contents(&self, digest: &Digest) -> Option<Contents> {
+        self.inputs.contents(digest).cloned()
+    }
+}
+
+fn answer(lookup: &Lookup, search: &mut Search, inputs: &mut Inputs) -> Result<Answer> {
     let is_name = |name: &str| !name.contains('/');
     let path = match &lookup.target {
         Some(Target::Library(name)) if is_name(name) => search.library(name),

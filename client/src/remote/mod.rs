@@ -9,4 +9,5 @@ mod transfer;
 
 pub use connect::{Connection, Start, connect, describe_status};
 pub use local_server::{has_exited, make_private_folder};
-pub use session::{Delivery, Session};
+pub use lookups::Disk;
+pub use session::{Delivery, Session, Supplier};

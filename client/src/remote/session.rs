@@ -9,8 +9,8 @@ use std::{
 use anyhow::{Result, bail};
 use bytes::Bytes;
 use ltod_proto::{
-    Answers, ClientMessage, LinkRequest, Lookups, MissingBlob, MissingBlobs, Outcome,
-    ServerMessage, client_message, linker_client::LinkerClient, server_message::Message,
+    Answer, Answers, ClientMessage, LinkRequest, Lookup, Lookups, MissingBlob, MissingBlobs,
+    Outcome, ServerMessage, client_message, linker_client::LinkerClient, server_message::Message,
 };
 use ltod_shared::Digest;
 use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
@@ -18,15 +18,14 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, Streaming};
 
 use super::{
-    Connection, Start, connect, describe_status, lookups,
+    Connection, Start, connect, describe_status,
     progress::ProgressLine,
     transfer::{self, Download, Upload, UploadEvent},
 };
 use crate::{
     failure::{Cause, Interrupted},
-    inputs::Inputs,
+    inputs::Contents,
     report::Report,
-    search::Search,
     settings::Settings,
 };
 
@@ -43,10 +42,16 @@ pub struct Delivery {
     pub pieces: HashMap<Digest, Bytes>,
 }
 
+/// Where a link's libraries and blobs come from.
+pub trait Supplier {
+    fn answer(&mut self, lookup: &Lookup) -> Result<Answer>;
+    /// `None` for a blob that is no part of the link.
+    fn contents(&self, digest: &Digest) -> Option<Contents>;
+}
+
 pub struct Session<'a> {
     pub settings: &'a Settings,
-    pub search: &'a mut Search,
-    pub inputs: &'a mut Inputs,
+    pub supplier: &'a mut dyn Supplier,
     pub report: &'a mut Report,
 }
 
@@ -98,6 +103,12 @@ impl Session<'_> {
                 Message::Chunk(_) => bail!(Cause::Server.because("it sent a chunk too early")),
             }
         };
+        if request.warming.is_some() {
+            return Ok(Delivery {
+                outcome,
+                pieces: HashMap::new(),
+            });
+        }
         let started = Instant::now();
         let garbled = |error: anyhow::Error| Interrupted(error.to_string());
         let mut download = Download::new(&outcome, &request.held).map_err(garbled)?;
@@ -170,7 +181,7 @@ impl Session<'_> {
     fn start_upload(&self, missing: &MissingBlobs, stream: &Stream) -> Result<()> {
         let upload = |blob: &MissingBlob| {
             let digest = Digest::from_wire(&blob.digest).ok()?;
-            let contents = self.inputs.contents(&digest)?.clone();
+            let contents = self.supplier.contents(&digest)?;
             Some(Upload {
                 digest,
                 contents,
@@ -189,7 +200,7 @@ impl Session<'_> {
     }
 
     fn answer(&mut self, lookups: &Lookups, stream: &Stream) -> Result<()> {
-        let answer = |lookup| lookups::answer(lookup, self.search, self.inputs);
+        let answer = |lookup| self.supplier.answer(lookup);
         let answers = lookups.lookups.iter().map(answer).collect::<Result<_>>()?;
         let message = Some(client_message::Message::Answers(Answers { answers }));
         // It may have to wait behind chunks, and meanwhile the stream must still be read.

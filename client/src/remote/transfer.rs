@@ -39,12 +39,9 @@ pub fn upload(
         offset,
     } in uploads
     {
-        let bytes = match contents {
-            Contents::Memory(bytes) => bytes,
-            Contents::File(source) => match source.read() {
-                Ok(bytes) => bytes.into(),
-                Err(changed) => return notify(UploadEvent::Failed(changed)),
-            },
+        let bytes = match contents.read() {
+            Ok(bytes) => bytes,
+            Err(changed) => return notify(UploadEvent::Failed(changed)),
         };
         for chunk in wire::chunks(digest, &bytes, offset) {
             let ends_blob = chunk.offset as usize + wire::CHUNK_SIZE >= bytes.len();

@@ -11,11 +11,12 @@ use anyhow::{Context, Result, bail};
 
 use crate::text;
 
-pub const KEYS: [&str; 15] = [
+pub const KEYS: [&str; 16] = [
     "server",
     "dir",
     "mode",
     "report",
+    "record",
     "linker",
     "emit",
     "fallback",

@@ -13,7 +13,8 @@ use crate::{
     job,
     memo::{Memo, MemoFile},
     outputs::{Held, Pieces, Prepared, Written, dependency_info, paths, staged::Staged},
-    remote::{self, Delivery, Session, Start},
+    recording::RecordedLink,
+    remote::{self, Delivery, Disk, Session, Start},
     report::Report,
     search::Search,
     settings::Settings,
@@ -75,13 +76,14 @@ impl Link<'_> {
         let request = self.request(&held, &mut inputs)?;
         report.time("hash", started);
 
+        let mut disk = Disk::new(search, &mut inputs);
         let mut session = Session {
             settings,
-            search,
-            inputs: &mut inputs,
+            supplier: &mut disk,
             report,
         };
         let Delivery { outcome, pieces } = runtime.block_on(session.link(connecting, &request))?;
+        self.record(request, disk);
         let summary = outcome.summary.clone().unwrap_or_default();
         report.add_summary(&summary);
         report.files_hashed += inputs.files_hashed;
@@ -118,6 +120,19 @@ impl Link<'_> {
             held: held.digests(),
             warming: None,
         })
+    }
+
+    fn record(&self, request: LinkRequest, mut disk: Disk) {
+        let Some((folder, job)) = self.settings.record.as_ref().zip(request.job) else {
+            return;
+        };
+        let exchanges = std::mem::take(&mut disk.exchanges);
+        if let Err(error) = (RecordedLink { job, exchanges }).save(folder, &disk) {
+            text::warning(format_args!(
+                "cannot record in {}: {error:#}",
+                folder.display()
+            ));
+        }
     }
 
     /// Passes on the server's text, and says whether there are outputs to write.

@@ -6,7 +6,7 @@ use std::{env, fs, path::Path};
 
 use anyhow::Result;
 
-use self::object::ObjectTarget;
+pub use self::object::ObjectTarget;
 pub use self::object::arch_name;
 use crate::{
     command_line::CommandLine,

@@ -152,7 +152,8 @@ impl Finish<'_> {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
         if !has_any(&["-x", "-non_global_symbols_no_strip_list"]) {
-            let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}*")])?;
+            // Not those of variables with debug info: ld64's debug map names them by their alias.
+            let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}[0-9a-f]*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));
         }
         let lists_exports = has_any(&[

@@ -1,4 +1,5 @@
 //! Every end-to-end test, in one binary so that it is linked once. See docs/testing.md.
+
 mod access;
 mod containment;
 mod csmith;
@@ -8,6 +9,7 @@ mod limits;
 mod resilience;
 mod scheduling;
 mod service;
+mod shim;
 mod store;
 mod warming;
 mod workers;
