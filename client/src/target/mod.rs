@@ -107,6 +107,8 @@ impl Platform {
             .or_else(|| line.last("-sdk_version").map(String::from))
             .or_else(|| line.each("-syslibroot").find_map(version_in_sdk_name))
             .unwrap_or_else(|| minimum.clone());
+        // Apple's linker, which may finish the link, takes no bare major version.
+        let [minimum, sdk] = [minimum, sdk].map(|it| if it.contains('.') { it } else { it + ".0" });
         [simulator.unwrap_or(name).to_owned(), minimum, sdk]
     }
 }

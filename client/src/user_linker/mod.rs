@@ -29,7 +29,9 @@ fn cannot_run(linker: &Path, error: std::io::Error) -> anyhow::Error {
 
 /// The line in which a Mach-O linker names itself.
 pub fn version(linker: &Path) -> anyhow::Result<String> {
-    let ran = command(linker).arg("-v").output()?;
+    // lld says nothing about itself until it has a target.
+    let arguments = "-v -arch arm64 -platform_version macos 11 11 -o /dev/null".split(' ');
+    let ran = command(linker).args(arguments).output()?;
     let text = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
     let line = text
         .lines()

@@ -23,8 +23,8 @@ const NAMED: &str = "aarch64-neon-syntax accel-tables dwarf-linkage-names emulat
     time-passes-per-run x86-align-branch x86-asm-syntax";
 
 /// Parts of names which, in any family, mean a file, a model or a debugging aid.
-const BARRED_WORDS: &str = "advisor base channel dir dot dump file filename folder load log model \
-    output path plugin prefix read replay view write";
+const BARRED_WORDS: &str = "advisor base channel dir dot dump export file filename folder load log \
+    model output path plugin prefix read replay view write";
 
 #[derive(Debug, thiserror::Error)]
 #[error("-mllvm {0} is not among the LLVM options that a server accepts")]

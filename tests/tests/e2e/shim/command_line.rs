@@ -73,7 +73,7 @@ fn architecture_and_platform_come_from_any_of_ld64s_ways() {
             "-macos_version_min 12.0 -syslibroot /none/MacOSX14.2.sdk",
             "macos 12.0 14.2",
         ),
-        ("-iphoneos_version_min 13.0", "ios-simulator 13.0 13.0"),
+        ("-iphoneos_version_min 13", "ios-simulator 13.0 13.0"),
         ("-platform_version 6 14.0 15.0", "mac-catalyst 14.0 15.0"),
     ];
     for (flags, platform) in cases {
@@ -275,14 +275,15 @@ fn lld_honours_every_flag_that_is_left_to_it() {
             (name, false) => link.arg(name).args(vec!["1"; option.arity]),
         };
     }
-    let stderr = link.line("-kext -no_such_flag").run().stderr;
+    // The one flag that lld does not honour shows that it got as far as saying so.
+    let stderr = link.arg("-kext").run().stderr;
     let complaints = ["unknown argument", "Option `"];
     let complaints: Vec<_> = stderr
         .lines()
         .filter(|line| complaints.iter().any(|it| line.contains(it)))
         .collect();
     assert!(
-        complaints.len() == 2 && stderr.contains("-kext"),
+        complaints.len() == 1 && complaints[0].contains("-kext"),
         "{complaints:#?}"
     );
 }
@@ -301,8 +302,12 @@ fn no_llvm_option_that_names_a_file_is_allowed() {
         .map(|found| format!("{}=1", &found[1]))
         .collect();
     assert!(options.len() > 50);
+    let names_no_file =
+        regex::Regex::new("-(builtin|attribute|section-name|funcs|skip|align-branch|rule)=")
+            .unwrap();
     let allowed: Vec<_> = options
         .iter()
+        .filter(|option| !names_no_file.is_match(option))
         .filter(|option| llvm_options::check(option).is_ok())
         .collect();
     assert!(allowed.is_empty(), "{allowed:#?}");

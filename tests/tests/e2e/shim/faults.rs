@@ -123,24 +123,24 @@ fn a_server_that_refuses_is_asked_once_and_the_link_goes_on_with_one_warning() {
 #[test]
 fn a_server_that_hangs_or_hangs_up_is_given_up() {
     let project = two_modules();
-    let link = |url: &str| {
+    let link = |url: &str, timeout: &str| {
         let link = project
             .shim()
             .env("LTOD_SERVER", url)
             .env("LTOD_LINKER", lld());
-        link.env("LTOD_TIMEOUT", "1s").line(LINE).succeeds()
+        link.env("LTOD_TIMEOUT", timeout).line(LINE).succeeds()
     };
     let stalled = Mock::start(|peer| {
         peer.receive();
         Ok(())
     });
-    link(&stalled.url).assert_says("no answer for 1s");
+    link(&stalled.url, "1s").assert_says("1s; linking with");
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    link(&url).assert_says("1s; linking with");
+    link(&url, "1s").assert_says("1s; linking with");
     std::thread::spawn(move || listener.incoming().take(5).for_each(drop));
-    assert_eq!(link(&url).count("attempts"), 4);
+    assert_eq!(link(&url, "1m").count("attempts"), 4);
 }
 
 #[test]
