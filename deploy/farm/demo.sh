@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Starts PostgreSQL, BuildGrid, two BuildBox workers and ltod on this machine, links a corpus
-# program through them, and checks the result against a link without the farm.
+# program through them, and checks the result against a link without the farm. It then measures
+# the overhead of an action, and projects the link onto larger farms.
 set -euo pipefail
 
 program=${1:-libgit2}
@@ -59,18 +60,30 @@ start_buildgrid() {
     await listens "$BUILDGRID_ADDRESS"
 }
 
-# Links on a new server with the given flags, and keeps the outputs and the report in NAME/.
+# Links the response file LINE on a new server with the given flags. The outputs go to NAME/.
 link() {
-    local name=$1 url
-    shift
-    start "$name" "$bin/ltod" serve --listen 127.0.0.1:0 --data-dir "$work/$name-store" "$@"
+    local name=$1 line=$2 url
+    shift 2
+    start "$name" "$bin/ltod" serve --listen 127.0.0.1:0 --data-dir "$work/$name-store" --log-level debug "$@"
     await grep '^listening on' "$work/$name.log"
     url=$(sed -n 's/^listening on //p' "$work/$name.log")
     mkdir "$work/out"
-    TIMEFORMAT="farm: the $name link took %1R s"
-    time LTOD_SERVER=$url LTOD_FALLBACK=off LTOD_DIR=$work/shim LTOD_REPORT=$work/$name.json \
+    LTOD_SERVER=$url LTOD_FALLBACK=off LTOD_DIR=$work/shim LTOD_REPORT=$work/$name.json \
         "$bin/ld64-ltod" "@$line" -o "$work/out/$program" -object_path_lto "$work/out/lto.o"
     mv "$work/out" "$work/$name"
+}
+
+# Prints the values of FIELD in the lines of NAME.log that hold MESSAGE, largest first.
+logged() { grep -oP "$2.* $3=\K[0-9]+" "$work/$1.log" | sort -rn; }
+
+# Sets `overhead` to the median time of an action with next to nothing to compile, one at a time.
+measure_overhead() {
+    local n
+    for n in $(seq 30); do echo "int f$n(void) { return $n; }"; done |
+        clang-22 --target=arm64-apple-macos11 -flto -xc -c - -o "$work/tiny.o"
+    echo "-arch arm64 -platform_version macos 11 11 -dylib $work/tiny.o" >"$work/tiny.line"
+    LTOD_SHARD_SIZE=1 link tiny "$work/tiny.line" "${on_farm[@]}" --remote-actions 1 --remote-batch-size 1
+    overhead=$(logged tiny "the farm ran an action" ms | awk '{ ms[NR] = $1 } END { print ms[int((NR + 1) / 2)] }')
 }
 
 count() { grep -oP "\"$1\": *\K[0-9]+" "$work/farm.json"; }
@@ -90,9 +103,17 @@ for worker in worker-1 worker-2; do
     start "$worker" deploy/farm/worker.sh "http://$BUILDGRID_ADDRESS" "$work/$worker" 1
 done
 
-link farm --jobs 0 --remote-executor "grpc://$BUILDGRID_ADDRESS" --remote-actions 4 --log-level debug
-link local
+on_farm=(--jobs 0 --remote-executor "grpc://$BUILDGRID_ADDRESS")
+
+say "linking $program on the farm, and then on one local core"
+link farm "$line" "${on_farm[@]}" --remote-actions 4 --remote-timeout 10m
+link local "$line" --jobs 1
 say "BuildGrid compiled $(count shards_remote) of $(count shards) shards"
 [ "$(count shards_remote)" = "$(count shards)" ]
 diff --recursive "$work/farm" "$work/local"
 say "$program and its lto.o are byte for byte those of the local link"
+
+measure_overhead
+say "the link took $(logged farm finished milliseconds) ms on the farm; an action costs $overhead ms"
+logged local "compiled a unit" ms |
+    awk -v link="$(logged local finished milliseconds)" -v overhead="$overhead" -f deploy/farm/projection.awk

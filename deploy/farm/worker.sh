@@ -9,7 +9,7 @@ jobs=${3:-$(nproc)}
 
 mkdir -p "$dir"
 trap 'jobs -p | xargs -r kill 2>/dev/null; wait' EXIT
-# Hard links stage the compiler at no cost, and need no FUSE.
+# This way of staging inputs needs no FUSE, which containers lack.
 BUILDBOX_STAGER=copy-or-link buildbox-casd --cas-remote="$url" --bind="unix:$dir/casd.sock" \
     --quota-high=4G "$dir/cache" &
 buildbox-worker --bots-remote="$url" --cas-remote="unix:$dir/casd.sock" --concurrent-jobs="$jobs" \
