@@ -31,6 +31,9 @@ pub struct Sharding {
     pub split_minsize: bool,
     /// Whether the emitter merges equal C strings, so that each shard may hold its own copy.
     pub strings_are_merged: bool,
+    /// The user's linker finishes, which may be Apple's. That one reads some sections by content
+    /// rather than by label, and takes two names at one address for two atoms.
+    pub for_apple_linker: bool,
 }
 
 impl Sharding {

@@ -21,6 +21,14 @@ Error runPasses(const lto::Config &Conf, Stage From, Module &M) {
   return Error::success();
 }
 
+/// On arm64 even an empty __text has a label. ld64.lld gives it an unwind entry at the address of
+/// the next object's first function, which may then lose its own.
+void fillEmptyText(Module &M) {
+  auto IsInText = [](const Function &F) { return !F.isDeclarationForLinker() && !F.hasSection(); };
+  if (M.getTargetTriple().isAArch64() && none_of(M, IsInText))
+    M.setModuleInlineAsm(".text\n.p2align 2\nbrk #1\n" + M.getModuleInlineAsm());
+}
+
 Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
   Expected<lto::Config> Conf = Job.configure();
   if (!Conf)
@@ -47,6 +55,7 @@ Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
 
   if (Error Bad = runPasses(*Conf, From, **M))
     return Bad;
+  fillEmptyText(**M);
   ModuleSummaryIndex NoIndex(/*HaveGVs=*/false);
   return lto::backend(*Conf, Job.objectStream(), 1, **M, NoIndex);
 }

@@ -170,8 +170,12 @@ private:
     }
 
     forgetTypeNames();
-    shard::Settings Settings{Job.shard_size, Job.split_minsize, Job.strings_are_merged,
-                             /*FoldsConstants=*/Remaining == Stage::Tail, Job.real_lines};
+    shard::Settings Settings{Job.shard_size,
+                             Job.split_minsize,
+                             Job.strings_are_merged,
+                             Job.for_apple_linker,
+                             /*FoldsConstants=*/Remaining == Stage::Tail,
+                             Job.real_lines};
     shard::split(M, Origins, Settings,
                  [&](const shard::Written &Shard) { send(Shard, Remaining); });
     endPhase("split");

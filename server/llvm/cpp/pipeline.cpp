@@ -124,6 +124,24 @@ bool checksTypesAtRunTime(const Module &M) {
          });
 }
 
+bool canReturn(const Function &F) {
+  return any_of(F, [](const BasicBlock &Block) {
+    return isa<ReturnInst>(Block.getTerminator()) && none_of(Block, [](const Instruction &I) {
+             auto *Call = dyn_cast<CallInst>(&I);
+             return Call && Call->doesNotReturn();
+           });
+  });
+}
+
+/// The tail infers attributes again, but no further than its shard. Inlining makes most of them no
+/// better; this one it does, and error paths shrink by it.
+void inferNoReturn(Module &M) {
+  for (Function &F : M)
+    if (F.hasExactDefinition() && !F.hasFnAttribute(Attribute::Naked) && !F.hasOptNone() &&
+        !F.isPresplitCoroutine() && !F.doesNotReturn() && !canReturn(F))
+      F.setDoesNotReturn();
+}
+
 } // namespace
 
 Expected<bool> runHead(const lto::Config &Conf, Module &M, ModuleSummaryIndex &Index,
@@ -137,6 +155,7 @@ Expected<bool> runHead(const lto::Config &Conf, Module &M, ModuleSummaryIndex &I
     TailRemains = !Tail.isEmpty() && !ThinModulesWait && !checksTypesAtRunTime(M);
     if (!TailRemains)
       return Ready.run(std::move(Tail));
+    inferNoReturn(M);
     // A shard lacks most vtables, so it would take any type test that it lowered for false.
     if (usesIntrinsic(M, Intrinsic::type_test))
       Ready.run(LowerTypeTestsPass(nullptr, nullptr, lowertypetests::DropTestKind::Assume));

@@ -29,6 +29,9 @@ pub fn optimize_job(job: jobs::OptimizeJob) -> ffi::OptimizeJob {
         strings_are_merged: job
             .sharding
             .is_some_and(|sharding| sharding.strings_are_merged),
+        for_apple_linker: job
+            .sharding
+            .is_some_and(|sharding| sharding.for_apple_linker),
         inputs_verified: job.inputs_verified,
         real_lines: job.real_lines,
         codegen_only: job.codegen_only,

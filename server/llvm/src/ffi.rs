@@ -37,6 +37,7 @@ mod bridge {
         shard_size: u32,
         split_minsize: bool,
         strings_are_merged: bool,
+        for_apple_linker: bool,
         inputs_verified: bool,
         real_lines: bool,
         codegen_only: bool,

@@ -18,7 +18,7 @@ pub struct LtoOptions {
 }
 
 impl LtoOptions {
-    pub fn parse(flags: &Flags, tuning: Tuning) -> Result<Self> {
+    pub fn parse(flags: &Flags, tuning: Tuning, finish_locally: bool) -> Result<Self> {
         let code = code_options(flags)?;
         let prints_remarks = has_llvm_option(&code, "pass-remarks");
         let save_temps = flags.has("-save-temps");
@@ -29,6 +29,7 @@ impl LtoOptions {
             },
             split_minsize: tuning.shard_minsize,
             strings_are_merged: !flags.has("--no-deduplicate-strings"),
+            for_apple_linker: finish_locally,
         };
         // The aliases between shards would outlive a relocatable link.
         let sharded = tuning.mode() == Mode::Sharded && !flags.has("-r");

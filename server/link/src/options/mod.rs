@@ -67,7 +67,7 @@ impl Options {
             roots: roots(&flags, kind, &aliases, &exports),
             aliases,
             exports,
-            lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default())?,
+            lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally)?,
             finish_locally: job.finish_locally,
             flags,
         })

@@ -151,6 +151,9 @@ void Assembler::addDefinition(Module &M, SymbolId Id) {
   } else {
     Shared = GlobalAlias::create(GlobalValue::ExternalLinkage, sharedName(Each), Each.Value);
     Shared->setThreadLocalMode(Each.Value->getThreadLocalMode());
+    // Or Apple's linker would strip the source name as a dead atom of no size.
+    if (How.ForAppleLinker)
+      M.appendModuleInlineAsm(".alt_entry \"_" + Shared->getName().str() + '"');
   }
   Shared->setVisibility(GlobalValue::HiddenVisibility);
 }
@@ -181,7 +184,8 @@ void Assembler::addUsedLists(Module &M, bool IsFirst) const {
   SmallVector<GlobalValue *> Used, CompilerUsed;
   for (SymbolId Id : Lent) {
     const Symbol &Each = Whole[Id];
-    if (Each.NeedsOwner ? Each.Value->isDeclarationForLinker() : !IsFirst)
+    // The first shard speaks for what no shard defines.
+    if (Each.Value->isDeclarationForLinker() && (Each.NeedsOwner || !IsFirst))
       continue;
     if (Each.InUsed)
       Used.push_back(Each.Value);
@@ -209,6 +213,9 @@ void Assembler::addDebugInfo(Module &M, const Shard &Plan, ArrayRef<DICompileUni
       continue;
     addImport(M, Whole.idOf(Mentioned));
     Walk.add(*cast<GlobalObject>(Mentioned));
+    if (const Symbol &Copy = Whole[Whole.idOf(Mentioned)]; Copy.IsCopied)
+      for (SymbolId Used : Copy.Uses)
+        Walk.Globals.insert(Whole[Used].Value);
   }
   listCompileUnits(M, Plan.Name, /*NeedsAnchor=*/Plan.Owned.empty(), Walk);
 }

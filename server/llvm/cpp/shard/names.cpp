@@ -79,13 +79,15 @@ void nameSymbols(Program &Whole, const Origins &From) {
     if (!Each.NeedsOwner)
       continue;
     Each.Origin = From.moduleOf(Merged);
+    auto *Variable = dyn_cast<GlobalVariable>(Each.Value);
+    Each.IsDescribedVariable =
+        Variable && !Variable->hasPrivateLinkage() && Variable->hasMetadata(LLVMContext::MD_dbg);
 
     uint64_t Hash = mix(IsLocal, Each.Name);
     if (IsLocal && Each.Origin)
       Hash = mix(Hash, From.sourceName(*Each.Origin));
-    if (isa<GlobalVariable>(Each.Value) && cast<GlobalVariable>(Each.Value)->hasLocalLinkage() &&
-        (Each.Value->hasPrivateLinkage() || Each.Value->hasSection()))
-      Hash = mixContents(Hash, cast<GlobalVariable>(Each.Value)->getInitializer(), 4);
+    if (Variable && IsLocal && (Variable->hasPrivateLinkage() || Variable->hasSection()))
+      Hash = mixContents(Hash, Variable->getInitializer(), 4);
     Each.Identity = mix(Hash, utostr(Namesakes[Hash >> 1]++));
 
     if (Each.Name != Merged && Reserved.contains(Each.Name))
@@ -96,9 +98,12 @@ void nameSymbols(Program &Whole, const Origins &From) {
 std::string sharedName(const Symbol &Local) {
   std::string Name = GlobalValue::dropLLVMManglingEscape(Local.Name).str();
   // Linkers give meaning to prefixes such as "_OBJC_CLASS_$_".
-  llvm::replace(Name, '$', '_');
+  // The name may also have to stand between quotes in assembly.
+  std::replace_if(Name.begin(), Name.end(), [](char C) { return is_contained("$\"\\\n", C); }, '_');
   // ".ltod." is `ltod_shared::SHARD_ALIAS_MARK`.
-  return Name + ".ltod." + utohexstr(Local.Identity, true, 16);
+  // Apple's linker describes a variable by this name, so those aliases must be told apart and kept.
+  return Name + (Local.IsDescribedVariable ? ".ltod.v" : ".ltod.") +
+         utohexstr(Local.Identity, true, 16);
 }
 
 } // namespace ltod::shard

@@ -136,6 +136,9 @@ private:
         }
     for (SymbolId Id : Into.Owned)
       ImportUses(Id);
+    for (size_t Each = 0; Each < Imported.size(); ++Each)
+      if (Whole[Imported[Each]].IsCopied)
+        ImportUses(Imported[Each]);
 
     // Being in a used list makes a declaration a reference, which one shard must keep.
     if (Index == 0)

@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -55,14 +56,36 @@ bool isMergeableString(const GlobalVariable &Variable) {
   return Contents->getType() == EmptyString && Contents->isNullValue();
 }
 
+/// Apple's linker merges these by content and ignores their labels, so it needs them in the object
+/// that uses them.
+bool isObjectiveCLiteral(const GlobalVariable &Variable) {
+  const StringRef Sections[] = {"__objc_selrefs", "__objc_classrefs", "__cfstring", "__ustring",
+                                "cstring_literals"};
+  return Variable.hasLocalLinkage() && any_of(Sections, [&](StringRef Section) {
+           return Variable.getSection().contains(Section);
+         });
+}
+
 bool isCopied(const Symbol &Candidate, const Settings &How) {
   auto *Variable = dyn_cast<GlobalVariable>(Candidate.Value);
-  if (!Variable || Candidate.InUsed || Candidate.InCompilerUsed)
+  if (!Variable || Candidate.InUsed)
+    return false;
+  if (How.ForAppleLinker && isObjectiveCLiteral(*Variable))
+    return true;
+  if (Candidate.InCompilerUsed)
     return false;
   // Annotation strings are never emitted, so there is nothing to refer to.
   if (Variable->getSection() == "llvm.metadata")
     return Variable->hasLocalLinkage();
   return How.StringsAreMerged && isMergeableString(*Variable);
+}
+
+/// LLVM knows by its name that a personality does nothing where nothing is caught. Other shards see
+/// a local one under another name, and would emit tables for it.
+void dropIdlePersonality(Function &F) {
+  if (F.hasPersonalityFn() && isNoOpWithoutInvoke(classifyEHPersonality(F.getPersonalityFn())) &&
+      none_of(F, [](const BasicBlock &Block) { return Block.isEHPad(); }))
+    F.setPersonalityFn(nullptr);
 }
 
 } // namespace
@@ -78,6 +101,7 @@ Program::Program(Module &M, const Origins &From, const Settings &How) : Merged(M
       Symbols.emplace_back().Value = &Value;
     }
   markUsedLists();
+  for_each(M, dropIdlePersonality);
   for (Symbol &Each : Symbols) {
     Each.IsCopied = isCopied(Each, How);
     Each.NeedsOwner = !Each.Value->isDeclarationForLinker() && !Each.IsCopied;

@@ -35,6 +35,7 @@ struct Symbol {
   bool IsCopied = false;
   /// Assembly may refer to it by name.
   bool IsPinned = false;
+  bool IsDescribedVariable = false;
   bool InUsed = false, InCompilerUsed = false;
 
   // Set by partitioning.

@@ -147,6 +147,7 @@ private:
       Real.Files.back().MD5 = fromHex(File->Checksum->Value->getString());
       Checksums.emplace_back(File, *File->Checksum);
       File->Checksum->Value = MDString::get(Context, std::string(32, '0'));
+      replace(File, 2, File->Checksum->Value);
     }
   }
 

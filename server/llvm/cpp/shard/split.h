@@ -21,6 +21,7 @@ struct Settings {
   uint32_t Size;
   bool SplitMinsize;
   bool StringsAreMerged;
+  bool ForAppleLinker;
   /// Whether passes that can use other shards' constants are still to run.
   bool FoldsConstants;
   bool RealLines;
