@@ -47,9 +47,8 @@ impl Program {
         // A limit on CPU time, which unlike a timeout is the same on a busy machine.
         let mut limited = host.command("prlimit");
         let run = limited.args(["--cpu=1", "--core=0", "./host"]).outcome();
-        if run.status.code().is_none() {
-            return None;
-        }
+        // Past the limit, a signal ends it and there is no exit code.
+        run.status.code()?;
         let checksums = run.assert_success().stdout;
         assert_eq!(checksums.matches("checksum = ").count(), sources.len() - 1);
         Some(Self {
