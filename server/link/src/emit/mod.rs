@@ -9,6 +9,7 @@ mod map;
 mod messages;
 mod objects;
 mod patch;
+mod stab_sizes;
 mod stage;
 mod stubs;
 

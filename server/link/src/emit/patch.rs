@@ -12,13 +12,16 @@ use sha2::{Digest, Sha256};
 use super::stage::Stage;
 use crate::read::mach_o::{Header, text};
 
-fn commands(file: &[u8]) -> Result<Vec<LoadCommandData<'_, LE>>> {
+pub fn commands(file: &[u8]) -> Result<Vec<LoadCommandData<'_, LE>>> {
     let commands = Header::parse(file, 0)?.load_commands(LE, file, 0)?;
     Ok(commands.collect::<Result<_, _>>()?)
 }
 
 /// Lets `edit` change each symbol, and the bytes of its name.
-fn edit_symbols(file: &mut [u8], mut edit: impl FnMut(&mut Nlist64<LE>, &mut [u8])) -> Result<()> {
+pub fn edit_symbols(
+    file: &mut [u8],
+    mut edit: impl FnMut(&mut Nlist64<LE>, &mut [u8]),
+) -> Result<()> {
     let mut tables = commands(file)?.into_iter();
     let Some(table) = tables.find_map(|command| command.symtab().ok()?.copied()) else {
         return Ok(());
@@ -81,6 +84,7 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<()> {
         }
     })?;
     if changed {
+        super::stab_sizes::fill_in(binary)?;
         sign_again(binary)?;
     }
     Ok(())
