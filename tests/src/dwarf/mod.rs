@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::{MachO, Run, toolchain};
-use read::DebugInfo;
+use read::{DebugInfo, Row};
 
 pub struct Dsym {
     binary: PathBuf,
@@ -61,15 +61,16 @@ impl Dsym {
         reference.facts().difference(&facts).cloned().collect()
     }
 
-    /// For two links of the same code: the first entry, attribute or line row that differs.
+    /// For two links of the same code: the first entry, attribute, checksum or line row that differs.
     /// Only how the values are encoded may differ.
     pub fn first_difference(&self, other: &Self) -> Option<String> {
         let [ours, theirs] = [self, other].map(|it| dwarfdump("--diff", &it.dwarf).succeeds());
         let entries = first_difference(entry_lines(&ours.stdout), entry_lines(&theirs.stdout));
         entries.or_else(|| {
             let [ours, theirs] = [self, other].map(|it| DebugInfo::read(&it.dwarf));
-            first_difference(ours.rows.iter(), theirs.rows.iter())
-                .or_else(|| first_difference(ours.addresses(), theirs.addresses()))
+            first_difference(ours.addresses(), theirs.addresses())
+                .or_else(|| first_difference(ours.checksums.iter(), theirs.checksums.iter()))
+                .or_else(|| first_difference(comparable(ours.rows), comparable(theirs.rows)))
         })
     }
 }
@@ -84,6 +85,18 @@ fn dwarfdump(option: &str, file: &Path) -> Command {
 fn entry_lines(dump: &str) -> impl Iterator<Item = &str> {
     let lines = dump.lines().skip(1);
     lines.filter(|line| !line.contains("Compile Unit: length"))
+}
+
+/// LLVM takes neighbouring rows with one line number for one line, even if their files differ, and
+/// marks statements accordingly. Ranks never coincide so, and those marks are left out.
+fn comparable(mut rows: Vec<Row>) -> impl Iterator<Item = Row> {
+    let mut lines: Vec<_> = rows.iter_mut().filter(|row| row.line != 0).collect();
+    for run in lines.chunk_by_mut(|a, b| a.line == b.line && !b.ends_sequence) {
+        if run.iter().any(|row| row.file != run[0].file) {
+            run.iter_mut().for_each(|row| row.is_statement = false);
+        }
+    }
+    rows.into_iter()
 }
 
 fn first_difference<T: PartialEq + std::fmt::Debug>(

@@ -1,6 +1,6 @@
 //! The entries and line rows of a linked DWARF file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,6 +16,8 @@ pub struct DebugInfo {
     /// By offset.
     pub entries: BTreeMap<usize, Entry>,
     pub rows: Vec<Row>,
+    /// The MD5 of each file that has one.
+    pub checksums: BTreeSet<(Rc<str>, [u8; 16])>,
 }
 
 pub struct Entry {
@@ -99,11 +101,17 @@ impl DebugInfo {
         let Some(program) = unit.line_program.clone() else {
             return Ok(());
         };
+        if program.header().file_has_md5() {
+            let checksums = program.header().file_names().iter().map(|it| *it.md5());
+            self.checksums
+                .extend(files.values().cloned().zip(checksums));
+        }
         let mut rows = program.rows();
         while let Some((_, row)) = rows.next_row()? {
             self.rows.push(Row {
                 address: row.address(),
-                file: files.get(&row.file_index()).cloned(),
+                // The row that ends a sequence stands for no instruction.
+                file: (files.get(&row.file_index()).cloned()).filter(|_| !row.end_sequence()),
                 line: row.line().map_or(0, u64::from),
                 column: row.column(),
                 is_statement: row.is_stmt(),

@@ -3,9 +3,11 @@
 mod access;
 mod containment;
 mod csmith;
+mod debug_info;
 mod fixtures;
 mod languages;
 mod limits;
+mod relink;
 mod resilience;
 mod scheduling;
 mod service;
