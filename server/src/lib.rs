@@ -5,6 +5,8 @@ mod admin;
 mod admission;
 mod cli;
 mod flights;
+#[doc(hidden)]
+pub mod fuzz;
 mod limits;
 mod listeners;
 mod logging;

@@ -3,6 +3,8 @@
 mod diagnostics;
 mod emit;
 mod error;
+#[doc(hidden)]
+pub mod fuzz;
 mod lto;
 mod options;
 mod pipeline;

@@ -16,6 +16,7 @@ use ltod_proto::{Archive, Blob, File, InputCounts, Load, Lookup, Summary, file, 
 use ltod_shared::{Digest, wire};
 use rustc_hash::FxHashMap;
 
+pub use directives::Directives;
 pub use dylib::ExportKind;
 pub use hints::Hints;
 pub use inputs::{Eagerly, Entry, Inputs, Object, ObjectId};
