@@ -13,7 +13,7 @@ const REQUIRED: &str = "-arch arm64 -platform_version macos 11.0 11.0 -o 'my app
 
 pub fn command_line() -> Vec<Vec<u8>> {
     let typical =
-        "-dylib -mllvm -inline-threshold -mllvm 9 -plugin-opt=O3 -exported_symbol _f* \"a\\ b.o\"";
+        "-dylib -mllvm -inline-threshold=9 -plugin-opt=O3 -exported_symbol _f* \"a\\ b.o\"";
     let each_option = ld64::options().iter();
     let each_option = each_option.filter(|it| it.fate == ld64::Fate::Emitter);
     let each_option = each_option.filter(|it| !REQUIRED.contains(it.name));

@@ -96,6 +96,12 @@ fn comparable(mut rows: Vec<Row>) -> impl Iterator<Item = Row> {
             run.iter_mut().for_each(|row| row.is_statement = false);
         }
     }
+    // A mark may have had a row of its own.
+    rows.dedup_by(|row, last| {
+        let is_plain = !(row.is_statement || row.ends_prologue || row.begins_epilogue);
+        let same_place = (&row.file, row.line, row.column) == (&last.file, last.line, last.column);
+        is_plain && same_place && !last.is_statement
+    });
     rows.into_iter()
 }
 
