@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
-# --with-farm adds BuildBox, which the tests and `make farm` need.
+# --with-farm adds BuildBox and an S3 server, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
@@ -92,6 +92,10 @@ install_buildbox() {
     "$deploy/farm/install-buildbox.sh" "$toolchain/buildbox"
 }
 
+install_seaweedfs() {
+    from_conda_forge seaweedfs seaweedfs=4.18
+}
+
 install_corpus() {
     local row program crate version folder
     mkdir -p "$scratch/crates/src" "$toolchain/corpus"
@@ -136,4 +140,5 @@ once rust
 once corpus "${corpus[@]}"
 if [ "${1:-}" = --with-farm ]; then
     once buildbox "$(sha256sum <"$deploy/farm/install-buildbox.sh")"
+    once seaweedfs
 fi

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::MachO;
 
+#[derive(Debug)]
 pub struct Comparison {
     /// How much larger `__text` is than lld's, in percent.
     pub text_growth: f64,

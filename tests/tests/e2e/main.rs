@@ -1,7 +1,9 @@
 //! Every end-to-end test, in one binary so that it is linked once. See docs/testing.md.
 
 mod access;
+mod build_systems;
 mod containment;
+mod corpus;
 mod csmith;
 mod debug_info;
 mod fixtures;
