@@ -6,7 +6,7 @@ RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
 BENCH := LTOD_TEST_BIN=target/release $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench --
 
-.PHONY: build setup setup-farm test demo bench farm fuzz
+.PHONY: build setup setup-farm test demo bench farm fuzz package
 
 build: setup
 	$(CARGO) build --locked --release --package ltod --package ltod-client
@@ -34,3 +34,6 @@ farm: setup-farm build
 
 fuzz: setup
 	$(RUST) fuzz/run.sh
+
+package: build
+	deploy/package.sh target/release target/package

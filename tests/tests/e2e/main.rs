@@ -9,6 +9,7 @@ mod debug_info;
 mod fixtures;
 mod languages;
 mod limits;
+mod packages;
 mod relink;
 mod resilience;
 mod scheduling;
