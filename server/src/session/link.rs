@@ -15,6 +15,7 @@ use super::{
 use crate::{
     limits::Inventory,
     results::{Findings, Results},
+    status,
 };
 
 /// How often a link runs again because a blob that it needed turned out damaged.
@@ -96,6 +97,9 @@ impl Session {
             }
             tracing::warn!("a stored blob was damaged; linking again");
         };
+        if status::blames_full_disk(&linked.outcome) {
+            return Err(ltod_store::Error::Full.into());
+        }
         if linked.cacheable && linked.outcome.status() == ltod_proto::Status::Linked {
             block_in_place(|| self.keep(results, &findings, &linked.outcome));
         }

@@ -111,12 +111,9 @@ fn verify_repairs_a_store_that_no_server_uses() {
 #[test]
 fn a_full_disk_fails_one_link() {
     let project = answer_project();
-    let mut random = fastrand::Rng::with_seed(6);
-    let noise: Vec<u8> = std::iter::repeat_with(|| random.u8(..))
-        .take(8 << 20)
-        .collect();
-    project.write("noise", noise);
-    project.native("large.s", ".data\n.incbin \"noise\"\n");
+    // One fills the disk as it arrives, and the other when the emitter copies it.
+    project.native("upload.s", ".data\n.fill 8000000, 1, 1\n");
+    project.native("emit.s", ".data\n.fill 2500000, 1, 1\n");
     fs::create_dir(project.path("disk")).unwrap();
     let mut server = (project.command("bwrap"))
         .args(["--die-with-parent", "--dev-bind", "/", "/"])
@@ -138,8 +135,8 @@ fn a_full_disk_fails_one_link() {
         link.env("LTOD_FALLBACK", "off").line("-o app").line(inputs)
     };
 
-    for inputs in ["main.o value.o", "value.o main.o"] {
-        let too_large = link("main.o value.o large.o").fails();
+    for (large, inputs) in [("upload.o", "main.o value.o"), ("emit.o", "value.o main.o")] {
+        let too_large = link(inputs).arg(large).fails();
         too_large.assert_says("disk is full");
         link(inputs).succeeds();
         assert_eq!(project.run("app", &[]).code(), 42);
