@@ -60,7 +60,8 @@ impl Tokens {
     /// No error quotes the text: on a malformed line, any word may be the secret.
     fn parse(text: &str) -> anyhow::Result<Self> {
         let mut callers = HashMap::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        for (line, number) in lines.flat_map(|line| line.split('\r')).zip(1..) {
             let words = line.split_whitespace();
             let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
             if let [token, grant @ ..] = &words[..] {
@@ -148,7 +149,7 @@ mod tests {
     #[test]
     fn a_file_saved_on_windows_gives_the_same_tokens() {
         let clean = Tokens::parse("one link ios\ntwo admin\n").unwrap();
-        let saved = "\u{feff}one\tlink  ios # builds\r\n\r\n# operators\r\n two admin";
+        let saved = "\u{feff}one\tlink  ios # builds\r\n\r\n# operators\r two admin";
         assert_eq!(Tokens::parse(saved).unwrap().0, clean.0);
         assert_eq!(&*clean.0[&Digest::of(b"one")].namespace, "ios");
         assert_eq!(clean.0[&Digest::of(b"two")].role, Role::Admin);
