@@ -4,7 +4,6 @@ mod access;
 mod admin;
 mod admission;
 mod cli;
-mod flights;
 #[doc(hidden)]
 pub mod fuzz;
 mod limits;

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use futures::future;
-use ltod_exec::{Executor, ExecutorConfig};
+use ltod_exec::{Executor, ExecutorConfig, Flights};
 use ltod_proto::{admin_server::AdminServer, linker_server::LinkerServer};
 use ltod_shared::Key;
 use ltod_store::Store;
@@ -31,7 +31,6 @@ use crate::{
     access::Gate,
     admin::AdminService,
     admission::Admission,
-    flights::Flights,
     limits::MAX_MESSAGE_BYTES,
     listeners::{Credentials, SocketFile, Tcp, bind_socket, is_loopback},
     logging, metrics,

@@ -47,7 +47,7 @@ impl Session {
         self.fetch(&self.lease, &inputs, Check::Presence).await?;
         self.peer.report_phase("queued");
         let namespace = &self.caller.namespace;
-        let _flight = state.flights.lead(namespace, results.job_key()).await;
+        let _flight = state.flights.take_turn(namespace, results.job_key()).await;
         if let Some(outcome) = self.replay(&results, held).await? {
             return Ok(outcome);
         }
