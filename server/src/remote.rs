@@ -1,16 +1,21 @@
 //! Where `--remote-cache` points.
 
+mod s3;
+
 use anyhow::{Context, bail, ensure};
 use ltod_store::{Remote, RemoteTier};
 
 #[derive(clap::Args)]
 pub struct RemoteCache {
-    /// A cache shared with other servers, behind the store: grpc[s]://HOST:PORT
+    /// A cache shared with other servers, behind the store: s3://BUCKET[/PREFIX] or grpc[s]://HOST:PORT
     #[arg(long, value_name = "URL")]
     remote_cache: Option<String>,
     /// Also write there; everyone who reads it trusts this server
     #[arg(long)]
     remote_cache_write: bool,
+    /// An S3 setting, such as endpoint, region or allow_http, over its AWS_ variable
+    #[arg(long, value_name = "KEY=VALUE")]
+    remote_cache_option: Vec<String>,
 }
 
 impl RemoteCache {
@@ -23,16 +28,17 @@ impl RemoteCache {
             );
             return Ok(None);
         };
-        let remote = connect(url, farm).context("--remote-cache")?;
+        let remote = self.connect(url, farm).context("--remote-cache")?;
         let runtime = tokio::runtime::Handle::current();
         let tier = RemoteTier::new(remote, self.remote_cache_write, runtime);
         Ok(Some(tier))
     }
-}
 
-fn connect(url: &str, farm: &ltod_farm::Options) -> anyhow::Result<Box<dyn Remote>> {
-    match url.split_once("://") {
-        Some(("grpc" | "grpcs", _)) => Ok(Box::new(ltod_farm::RemoteCache::new(url, farm)?)),
-        _ => bail!("expected grpc[s]://HOST:PORT"),
+    fn connect(&self, url: &str, farm: &ltod_farm::Options) -> anyhow::Result<Box<dyn Remote>> {
+        match url.split_once("://") {
+            Some(("s3", place)) => Ok(Box::new(s3::Bucket::new(place, &self.remote_cache_option)?)),
+            Some(("grpc" | "grpcs", _)) => Ok(Box::new(ltod_farm::RemoteCache::new(url, farm)?)),
+            _ => bail!("expected s3://BUCKET[/PREFIX] or grpc[s]://HOST:PORT"),
+        }
     }
 }

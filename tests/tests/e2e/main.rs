@@ -11,6 +11,7 @@ mod languages;
 mod limits;
 mod packages;
 mod relink;
+mod remote_cache;
 mod resilience;
 mod scheduling;
 mod service;
