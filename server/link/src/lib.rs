@@ -9,7 +9,9 @@ mod lto;
 mod options;
 mod pipeline;
 mod read;
+mod record;
 mod resolve;
+mod timeline;
 mod workspace;
 
 use anyhow::Result;

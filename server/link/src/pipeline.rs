@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Context, Result};
 use ltod_proto::{Input, Outcome, OutputKind, Progress, Summary};
+use prost::Message;
 use tokio::task::block_in_place;
 
 use crate::{
@@ -13,7 +14,9 @@ use crate::{
     lto::{Generated, Lto},
     options::Options,
     read::{Hints, Origin, Reader},
+    record,
     resolve::{Resolved, resolve},
+    timeline::Timeline,
     workspace::Workspace,
 };
 
@@ -25,6 +28,7 @@ pub struct Pipeline<'a> {
     outcome: &'a mut Outcome,
     reader: Reader<'a>,
     hints: Hints,
+    timeline: Timeline,
 }
 
 impl<'a> Pipeline<'a> {
@@ -43,6 +47,7 @@ impl<'a> Pipeline<'a> {
             outcome,
             reader: Reader::new(options, workspace, client),
             hints: Hints::default(),
+            timeline: Timeline::start(),
         }
     }
 
@@ -53,26 +58,51 @@ impl<'a> Pipeline<'a> {
         block_in_place(|| self.return_generated(&resolved, &generated))?;
         self.diagnostics.check()?;
 
+        self.emit(&resolved, &generated).await?;
+        self.summary().phases_ms = self.timeline.totals();
+        let explains_failure = self.diagnostics.check().is_err();
+        let strict = self.options.has("--strict-auto-link");
+        self.hints
+            .report(self.diagnostics, explains_failure || strict);
+        self.diagnostics.check()
+    }
+
+    async fn emit(&mut self, resolved: &Resolved, generated: &Generated) -> Result<()> {
         let started = self.begin("emit");
         let program = Program {
             options: self.options,
             inputs: &self.reader.inputs,
-            resolved: &resolved,
+            resolved,
             objects: &generated.objects,
         };
         if self.options.finish_locally {
             self.outcome.local_finish = Some(emit::local_finish(&program));
-        } else if !self.options.lto.codegen_only {
-            let outputs = emit::emit(&program, self.workspace, self.diagnostics).await?;
-            self.outcome.outputs.extend(outputs);
         }
-        self.end("emit", started);
-        let explains_failure = self.diagnostics.check().is_err();
-        self.hints.report(
-            self.diagnostics,
-            explains_failure || self.options.has("--strict-auto-link"),
-        );
-        self.diagnostics.check()
+        if self.options.finish_locally || self.options.lto.codegen_only {
+            return Ok(());
+        }
+        let workspace = self.workspace;
+        let Some((outputs, layout)) = emit::emit(&program, workspace, self.diagnostics).await?
+        else {
+            return Ok(());
+        };
+        self.timeline.end("emit", started);
+        let started = Instant::now();
+        let record = block_in_place(|| {
+            let record = record::build(
+                &program,
+                generated,
+                &layout,
+                &self.timeline,
+                workspace.identity,
+            );
+            workspace.stored_output(OutputKind::Record, &record.encode_to_vec())
+        })?;
+        self.timeline.end("record", started);
+        self.outcome
+            .outputs
+            .extend(outputs.into_iter().chain([record]));
+        Ok(())
     }
 
     async fn read(&mut self, inputs: &[Input]) -> Result<()> {
@@ -82,7 +112,7 @@ impl<'a> Pipeline<'a> {
             Ok((file, Origin::CommandLine(input.load())))
         });
         self.reader.add(&files.collect::<Result<Vec<_>>>()?).await?;
-        self.end("read", started);
+        self.timeline.end("read", started);
         Ok(())
     }
 
@@ -96,10 +126,9 @@ impl<'a> Pipeline<'a> {
         }
         loop {
             let lto = Lto::new(&self.options.lto, self.workspace, self.client);
+            let started = Instant::now();
             let generated = lto.run(&self.reader.inputs, &resolved.modules).await?;
-            for (phase, milliseconds) in &generated.phases_ms {
-                self.add_time(phase, *milliseconds);
-            }
+            self.timeline.extend(started, &generated.phases_ms);
             if generated.has_errors() {
                 return Ok((resolved, generated));
             }
@@ -130,7 +159,7 @@ impl<'a> Pipeline<'a> {
                 break resolved;
             }
         };
-        self.end("resolve", started);
+        self.timeline.end("resolve", started);
         if !self.options.has("--dead-strip-duplicates") {
             self.report_duplicates(&resolved);
         }
@@ -214,17 +243,5 @@ impl<'a> Pipeline<'a> {
             ..Progress::default()
         });
         Instant::now()
-    }
-
-    fn end(&mut self, phase: &str, started: Instant) {
-        self.add_time(phase, started.elapsed().as_secs_f64() * 1e3);
-    }
-
-    fn add_time(&mut self, phase: &str, milliseconds: f64) {
-        *self
-            .summary()
-            .phases_ms
-            .entry(phase.to_owned())
-            .or_default() += milliseconds;
     }
 }

@@ -25,7 +25,7 @@ const LARGEST_LITERAL: usize = 4096;
 pub struct Workspace {
     pub lease: Lease,
     pub executor: LinkExecutor,
-    identity: Key,
+    pub identity: Key,
     /// Whether each blob is staged yet, behind a lock of its own so that it is staged once.
     staged: Arc<Mutex<FxHashMap<Digest, Arc<Mutex<bool>>>>>,
 }
@@ -82,6 +82,12 @@ impl Workspace {
 
     pub fn output(&self, kind: OutputKind, contents: impl Into<Bytes>) -> Result<Output> {
         Ok(output_of(kind, vec![self.piece(contents)?]))
+    }
+
+    /// An output that is known by its digest, however small it is.
+    pub fn stored_output(&self, kind: OutputKind, contents: &[u8]) -> Result<Output> {
+        let piece = stored(self.lease.put(contents)?, contents.len() as u64);
+        Ok(output_of(kind, vec![piece]))
     }
 
     /// A `-save-temps` file.

@@ -1,8 +1,13 @@
 //! The link map, with the user's names and without the shards' aliases.
 
+use std::{borrow::Cow, ops::Range};
+
 use ltod_shared::SHARD_ALIAS_MARK;
 
-use super::messages::{Translator, without_aliases};
+use super::{
+    messages::{Translator, without_aliases},
+    stage::{Owner, Stage},
+};
 
 /// `address\tsize\t[file] name`.
 #[derive(Clone, Copy)]
@@ -27,6 +32,28 @@ impl<'a> Row<'a> {
         self.symbol.contains(SHARD_ALIAS_MARK) && !self.symbol.contains("] literal string: ")
     }
 
+    fn label(&self) -> Cow<'a, str> {
+        match self.is_alias() {
+            true => without_aliases(self.symbol),
+            false => self.symbol.into(),
+        }
+    }
+
+    /// `None` for what was stripped, and for strings.
+    fn placed(&self, owners: &[Owner], code: &Range<u64>) -> Option<Placed> {
+        let label = self.label();
+        let (file, name) = label[1..].split_once("] ")?;
+        if name.starts_with("literal string: ") {
+            return None;
+        }
+        Some(Placed {
+            is_code: code.contains(&hexadecimal(self.address)?),
+            size: hexadecimal(self.size)?,
+            owner: *owners.get(file.trim().parse::<usize>().ok()?)?,
+            name: name.to_owned(),
+        })
+    }
+
     /// One row for a symbol and its alias. The emitter gives the size to either.
     fn merge(self, next: Self) -> Option<Self> {
         let (real, alias) = if next.is_alias() {
@@ -43,27 +70,74 @@ impl<'a> Row<'a> {
     }
 }
 
+enum Line<'a> {
+    Symbol(Row<'a>),
+    Other(&'a str),
+}
+
+fn lines(map: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut lines = map.lines().peekable();
+    std::iter::from_fn(move || {
+        let line = lines.next()?;
+        let Some(mut row) = Row::parse(line) else {
+            return Some(Line::Other(line));
+        };
+        while let Some(merged) = lines.peek().and_then(|next| row.merge(Row::parse(next)?)) {
+            row = merged;
+            lines.next();
+        }
+        Some(Line::Symbol(row))
+    })
+}
+
 pub fn translate(map: &str, translator: &Translator) -> String {
     let mut text = String::with_capacity(map.len());
-    let mut lines = map.lines().peekable();
-    while let Some(line) = lines.next() {
-        if let Some(mut row) = Row::parse(line) {
-            while let Some(merged) = lines.peek().and_then(|next| row.merge(Row::parse(next)?)) {
-                row = merged;
-                lines.next();
+    for line in lines(map) {
+        match line {
+            Line::Symbol(row) => text.extend([row.address, "\t", row.size, "\t", &row.label()]),
+            Line::Other(line) if line.starts_with("# Path: ") => {
+                text.extend(["# Path: ", &translator.program.options.output]);
             }
-            let symbol = if row.is_alias() {
-                without_aliases(row.symbol)
-            } else {
-                row.symbol.into()
-            };
-            text.extend([row.address, "\t", row.size, "\t", &symbol]);
-        } else if line.starts_with("# Path: ") {
-            text.extend(["# Path: ", &translator.program.options.output]);
-        } else {
-            text += &translator.text(line);
+            Line::Other(line) => text += &translator.text(line),
         }
         text.push('\n');
     }
     text
+}
+
+pub struct Placed {
+    pub name: String,
+    pub size: u64,
+    pub owner: Owner,
+    /// It lies in `__text`.
+    pub is_code: bool,
+}
+
+/// The output's live symbols, in address order.
+#[derive(Default)]
+pub struct Layout {
+    pub symbols: Vec<Placed>,
+}
+
+pub fn layout(map: &str, stage: &Stage) -> Layout {
+    let (mut layout, mut owners, mut code) = (Layout::default(), Vec::new(), 0..0);
+    for line in lines(map) {
+        match line {
+            Line::Other(file) if file.starts_with('[') => {
+                owners.push(stage.find(file).map_or(Owner::Other, |named| named.owner));
+            }
+            Line::Other(section) => code = text_section(section).unwrap_or(code),
+            Line::Symbol(row) => layout.symbols.extend(row.placed(&owners, &code)),
+        }
+    }
+    layout
+}
+
+fn text_section(line: &str) -> Option<Range<u64>> {
+    let (address, size) = line.strip_suffix("\t__TEXT\t__text")?.split_once('\t')?;
+    Some(hexadecimal(address)?..hexadecimal(address)? + hexadecimal(size)?)
+}
+
+fn hexadecimal(cell: &str) -> Option<u64> {
+    u64::from_str_radix(cell.strip_prefix("0x")?, 16).ok()
 }

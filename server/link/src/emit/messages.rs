@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use super::{
     Program,
-    stage::{Stage, TOKEN},
+    stage::{Owner, Stage, TOKEN},
 };
 use crate::{diagnostics::Diagnostics, read::Object};
 
@@ -79,7 +79,10 @@ impl Translator<'_> {
                 .collect()
         });
         let lines = message.split_inclusive('\n').map(|line| {
-            let in_shard = self.stage.find(line).is_some_and(|named| named.generated);
+            let in_shard = self
+                .stage
+                .find(line)
+                .is_some_and(|named| named.owner == Owner::Generated);
             match self.blame(line, &modules).filter(|_| in_shard) {
                 Some(names) => TOKEN.replace(line, regex::NoExpand(&names)).into_owned(),
                 None => self.text(line),

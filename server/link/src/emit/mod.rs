@@ -20,6 +20,8 @@ use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind};
 use tokio::task::block_in_place;
 
 pub use archive::lto_object;
+pub use map::Layout;
+pub use stage::Owner;
 
 use self::{
     messages::{Translator, without_aliases},
@@ -64,18 +66,17 @@ impl<'a> Program<'a> {
     }
 }
 
-/// Returns no outputs if the emitter reported errors.
+/// `None` if the emitter reported errors.
 pub async fn emit(
     program: &Program<'_>,
     workspace: &Workspace,
     diagnostics: &mut Diagnostics,
-) -> Result<Vec<Output>> {
+) -> Result<Option<(Vec<Output>, Layout)>> {
     let binary = binary_path(&program.options.output)?;
-    let map = program.options.has("-map").then(|| format!("{binary}.map"));
+    let map = format!("{binary}.map");
     let mut stage = Stage::new(workspace);
     let mut arguments = block_in_place(|| stage_inputs(program, &mut stage, workspace))?;
-    arguments.extend(["-o".to_owned(), binary.clone()]);
-    arguments.extend(map.iter().flat_map(|map| ["-map".to_owned(), map.clone()]));
+    arguments.extend(["-o", &binary, "-map", &map].map(Into::into));
     let arguments = arguments.into_iter().map(OsString::from).collect();
     let run = workspace.executor.emit(arguments).await?;
 
@@ -91,7 +92,7 @@ pub async fn emit(
     diagnostics.print(&translator.text(&without_aliases(&stdout)));
     translator.report(&stderr, diagnostics);
     if diagnostics.check().is_err() {
-        return Ok(Vec::new());
+        return Ok(None);
     }
     ensure!(
         run.status.success(),
@@ -104,12 +105,13 @@ pub async fn emit(
         let mut contents = fs::read(scratch.join(&binary))?;
         patch::restore_debug_map(&mut contents, &stage)?;
         let mut outputs = vec![workspace.output(OutputKind::Binary, contents)?];
-        if let Some(map) = map {
-            let map = fs::read(scratch.join(map))?;
-            let map = map::translate(&String::from_utf8_lossy(&map), &translator);
+        let map = fs::read(scratch.join(map))?;
+        let map = String::from_utf8_lossy(&map);
+        if program.options.has("-map") {
+            let map = map::translate(&map, &translator);
             outputs.push(workspace.output(OutputKind::Map, map)?);
         }
-        Ok(outputs)
+        Ok(Some((outputs, map::layout(&map, &stage))))
     })
 }
 

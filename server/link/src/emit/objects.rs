@@ -6,7 +6,7 @@ use ltod_shared::Digest;
 
 use super::{
     Program, archive, patch,
-    stage::{Named, Stage},
+    stage::{Named, Owner, Stage},
 };
 use crate::{options::Options, resolve::Part, workspace::Workspace};
 
@@ -37,7 +37,10 @@ pub fn stage_all(
     for part in &program.resolved.parts {
         if let Part::Native(id) = part {
             let object = &program.inputs.objects[*id];
-            let named = name(&object.name, object.modified, options);
+            let named = Named {
+                owner: Owner::Native(*id),
+                ..name(&object.name, object.modified, options)
+            };
             add(named, &object.digest, &object.table().symbols, &|_| {
                 object.hidden
             })?;
@@ -53,7 +56,7 @@ pub fn stage_all(
                 _ => format!("{path}({})", archive::member_name(object)),
             };
             let named = Named {
-                generated: true,
+                owner: Owner::Generated,
                 ..name(&shown, 0, options)
             };
             let hides = |name: &str| program.resolved.hidden_symbols.contains(name);

@@ -7,13 +7,22 @@ use ltod_shared::{Digest, Key};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use crate::{error::unsupported, workspace::Workspace};
+use crate::{error::unsupported, read::ObjectId, workspace::Workspace};
 
 /// A token must fit in a path, even after the scratch folder.
 const LONGEST_DEBUG_NAME: usize = 3000;
 
 pub static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:\./+)?(?<file>ltod-[0-9a-f]{16})").unwrap());
+
+/// Whose code a staged file holds.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Owner {
+    Native(ObjectId),
+    Generated,
+    #[default]
+    Other,
+}
 
 /// What a token stands for.
 #[derive(Default)]
@@ -23,8 +32,7 @@ pub struct Named {
     /// For the debug map.
     pub debug_name: String,
     pub modified: u64,
-    /// LTO made it.
-    pub generated: bool,
+    pub owner: Owner,
 }
 
 impl Named {

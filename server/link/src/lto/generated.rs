@@ -1,6 +1,9 @@
 //! What LTO made and said.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use ltod_jobs::{Diagnostic, Severity, Symbol, SymbolKind};
 use ltod_proto::Output;
@@ -25,12 +28,24 @@ pub struct GeneratedObject {
     pub stored: StoredObject,
 }
 
+/// How one unit came to be an object.
+pub struct Run {
+    pub name: String,
+    pub cached: bool,
+    pub started: Instant,
+    pub took: Duration,
+    /// Each function, and the index of its module if that is known.
+    pub origins: Vec<(String, Option<u32>)>,
+    pub fingerprints: Vec<(String, u64)>,
+}
+
 #[derive(Default)]
 pub struct Generated {
     /// In link order.
     pub objects: Vec<GeneratedObject>,
     /// How many of them no cache held.
     pub compiled: u32,
+    pub runs: Vec<Run>,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     /// What each worker printed itself.

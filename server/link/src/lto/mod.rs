@@ -17,7 +17,8 @@ pub use generated::{Generated, GeneratedObject};
 
 use self::unit::Finished;
 use crate::{
-    Client, error::failed, options::LtoOptions, read::Inputs, resolve::Module, workspace::Workspace,
+    Client, error::failed, options::LtoOptions, read::Inputs, resolve::Module,
+    timeline::milliseconds, workspace::Workspace,
 };
 
 pub struct Lto<'a> {
@@ -105,7 +106,7 @@ impl<'a> Lto<'a> {
             }
         }
         // Shards compile while others are still being cut. Only the wait after that is theirs.
-        let waited = optimized_at.map_or(0.0, |at| at.elapsed().as_secs_f64() * 1e3);
+        let waited = optimized_at.map_or(0.0, |at| milliseconds(at.elapsed()));
         generated.phases_ms.push(("compile".to_owned(), waited));
         finished.sort_by_key(|unit| unit.position);
         finished
@@ -151,7 +152,8 @@ impl<'a> Lto<'a> {
 
 fn append(generated: &mut Generated, unit: Finished) {
     generated.objects.extend(unit.object);
-    generated.compiled += u32::from(!unit.cached);
+    generated.compiled += u32::from(!unit.run.cached);
+    generated.runs.push(unit.run);
     generated.diagnostics.extend(unit.diagnostics);
     generated.remarks += &unit.remarks;
     generated.printed.push(unit.printed);

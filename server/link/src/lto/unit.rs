@@ -7,14 +7,14 @@ use ltod_jobs::{CompileJob, DebugSubstitutions, Diagnostic, Severity, Unit};
 use ltod_shared::Digest;
 use tokio::task::spawn_blocking;
 
-use super::generated::{GeneratedObject, StoredObject};
+use super::generated::{GeneratedObject, Run, StoredObject};
 use crate::{error::failed, options::LtoOptions, read::mach_o, workspace::Workspace};
 
 pub struct Finished {
     pub position: u32,
     /// `None` after an error.
     pub object: Option<GeneratedObject>,
-    pub cached: bool,
+    pub run: Run,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     pub printed: String,
@@ -48,14 +48,21 @@ pub async fn finish(unit: Unit, options: &LtoOptions, workspace: &Workspace) -> 
         let restore = move || restored(&compiled.object, &done.digest, &substitutions, &workspace);
         let stored = spawn_blocking(restore).await??;
         object = Some(GeneratedObject {
-            name: unit.name,
+            name: unit.name.clone(),
             stored,
         });
     }
     Ok(Finished {
         position: unit.position,
         object,
-        cached: done.cached,
+        run: Run {
+            name: unit.name,
+            cached: done.cached,
+            started: done.started,
+            took: done.took,
+            origins: unit.functions,
+            fingerprints: compiled.fingerprints,
+        },
         diagnostics,
         remarks: compiled.remarks,
         printed: compiled.printed,

@@ -55,6 +55,8 @@ pub enum Entry {
 pub struct Inputs {
     pub objects: Vec<Object>,
     pub libraries: Libraries,
+    /// Every file that describes a library.
+    pub library_files: Vec<(String, Digest)>,
     /// The command line's order, then that of autolink hints.
     pub entries: Vec<Entry>,
 }

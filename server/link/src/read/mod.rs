@@ -114,7 +114,10 @@ impl<'a> Reader<'a> {
         let Some(file::Contents::Blob(blob)) = &file.contents else {
             return Ok(Vec::new());
         };
-        let (_, contents) = self.contents_of(blob)?;
+        let (digest, contents) = self.contents_of(blob)?;
+        if !contents.dylibs().is_empty() {
+            self.inputs.library_files.push((file.path.clone(), digest));
+        }
         if wanted_as.is_some() {
             check_usable(&file.path, &contents)?;
         }
