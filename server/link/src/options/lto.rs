@@ -61,7 +61,7 @@ fn code_options(flags: &Flags) -> Result<CodeOptions> {
     let opt_level = level(flags, "--lto-O")?.unwrap_or(2);
     let mut code = CodeOptions {
         opt_level,
-        codegen_level: level(flags, "--lto-CGO")?.unwrap_or(2),
+        codegen_level: level(flags, "--lto-CGO")?.unwrap_or(opt_level.max(2)),
         address_significance: flags
             .last("--icf=")
             .is_some_and(|level| level.starts_with("safe")),
