@@ -77,8 +77,6 @@ impl<'a> Pipeline<'a> {
         };
         if self.options.finish_locally {
             self.outcome.local_finish = Some(emit::local_finish(&program));
-        }
-        if self.options.finish_locally || self.options.lto.codegen_only {
             return Ok(());
         }
         let workspace = self.workspace;
@@ -217,7 +215,7 @@ impl<'a> Pipeline<'a> {
         let (options, workspace) = (self.options, self.workspace);
         let outputs = &mut self.outcome.outputs;
         let lto_object = || emit::lto_object(&generated.objects, workspace);
-        if options.has("-object_path_lto") || options.finish_locally || options.lto.codegen_only {
+        if options.has("-object_path_lto") || options.finish_locally {
             outputs.push(lto_object()?);
         }
         if options.lto.save_temps {

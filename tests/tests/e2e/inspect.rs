@@ -127,14 +127,13 @@ fn codegen_only_returns_the_unoptimized_object() {
     )
     .succeeds();
     project.lld().line("-o again -force_load lto.o").succeeds();
-    assert!(
-        project
-            .macho("again")
-            .functions()
-            .iter()
-            .any(|name| name == "_small")
-    );
-    assert_eq!(project.run("again", &[]).code(), 42);
+    for output in ["app", "again"] {
+        assert_eq!(
+            project.macho(output).functions(),
+            ["_big", "_main", "_small"]
+        );
+        assert_eq!(project.run(output, &[]).code(), 42);
+    }
 }
 
 #[test]
