@@ -84,7 +84,11 @@ impl<'a> Pipeline<'a> {
         else {
             return Ok(());
         };
+        self.outcome.outputs.extend(outputs);
         self.timeline.end("emit", started);
+        if !self.options.wants_record {
+            return Ok(());
+        }
         let started = Instant::now();
         let record = block_in_place(|| {
             let record = record::build(
@@ -97,9 +101,7 @@ impl<'a> Pipeline<'a> {
             workspace.stored_output(OutputKind::Record, &record.encode_to_vec())
         })?;
         self.timeline.end("record", started);
-        self.outcome
-            .outputs
-            .extend(outputs.into_iter().chain([record]));
+        self.outcome.outputs.push(record);
         Ok(())
     }
 

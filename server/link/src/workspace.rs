@@ -24,6 +24,8 @@ const LARGEST_LITERAL: usize = 4096;
 #[derive(Clone)]
 pub struct Workspace {
     pub lease: Lease,
+    /// For what is quicker to work out again than to fetch from a remote cache.
+    pub local: Lease,
     pub executor: LinkExecutor,
     pub identity: Key,
     /// Whether each blob is staged yet, behind a lock of its own so that it is staged once.
@@ -33,6 +35,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(lease: Lease, executor: LinkExecutor, identity: Key) -> Self {
         Self {
+            local: lease.local_only(),
             lease,
             executor,
             identity,

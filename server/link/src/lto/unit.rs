@@ -78,7 +78,7 @@ fn restored(
 ) -> Result<StoredObject> {
     let key = workspace.key("restored object", digest);
     let key = key.field(postcard::to_stdvec(substitutions)?).finish();
-    if let Some(known) = workspace.lease.recall::<StoredObject>(&key)?
+    if let Some(known) = workspace.local.recall::<StoredObject>(&key)?
         && workspace.try_stage(&known.digest)?.is_some()
     {
         return Ok(known);
@@ -89,7 +89,7 @@ fn restored(
         let object = restore(object, substitutions).context("restoring a shard's debug info")?;
         store(&object, workspace)?
     };
-    workspace.lease.remember(&key, &stored)?;
+    workspace.local.remember(&key, &stored)?;
     Ok(stored)
 }
 

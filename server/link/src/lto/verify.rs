@@ -17,7 +17,7 @@ pub fn pending(
 ) -> Result<Option<Vec<Digest>>> {
     let mut pending = Vec::new();
     for module in modules {
-        match workspace.lease.recall(&key(workspace, &module))? {
+        match workspace.local.recall(&key(workspace, &module))? {
             Some(true) => {}
             Some(false) => return Ok(None),
             None => pending.push(module),
@@ -33,7 +33,7 @@ pub async fn all_clean(workspace: &Workspace, modules: Vec<Digest>) -> Result<bo
         let Ok(Reply::Verified { clean }) = workspace.executor.inspect(request).await else {
             return Ok(false);
         };
-        workspace.lease.remember(&key(workspace, &module), &clean)?;
+        workspace.local.remember(&key(workspace, &module), &clean)?;
         if !clean {
             return Ok(false);
         }

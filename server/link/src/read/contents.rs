@@ -65,7 +65,7 @@ pub async fn load(
         for digest in digests {
             let key = workspace.key("contents", &digest).field(&target_name);
             let key = key.finish();
-            if let Some(contents) = workspace.lease.recall(&key)? {
+            if let Some(contents) = workspace.local.recall(&key)? {
                 known.insert(digest, Arc::new(contents));
             } else {
                 unread.insert(digest, key);
@@ -93,7 +93,7 @@ async fn read(
         Some(contents) => contents,
         None => scan(workspace, target, &digest).await?,
     };
-    workspace.lease.remember(&key, &contents)?;
+    workspace.local.remember(&key, &contents)?;
     Ok((digest, Arc::new(contents)))
 }
 
