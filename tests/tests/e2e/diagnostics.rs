@@ -165,7 +165,7 @@ fn warnings_of_lto_and_the_emitter_obey_the_same_flags() {
     let project = Project::new();
     project.write(
         "main.c",
-        "int main(void) { volatile char big[900]; big[0] = 0; return big[1]; }",
+        "int main(int at, char **v) { volatile char big[900]; return big[at]; }",
     );
     project.compile("main.c", Code::Bitcode, &["-Wframe-larger-than=100"]);
     project.native(

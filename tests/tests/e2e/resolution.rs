@@ -183,6 +183,36 @@ fn export_lists_decide_what_lto_keeps() {
 }
 
 #[test]
+fn an_export_pattern_matches_what_it_does_for_apples_linker() {
+    let server = Server::start();
+    let project = Project::new();
+    project.write(
+        "all.c",
+        "int puts(const char *); int public_common, other_common;
+         __attribute__((noinline)) static int private(const char *text) { return puts(text) + 1; }
+         int public(const char *text) { return private(text) + private(text + 1); }",
+    );
+    for code in [Code::Bitcode, Code::Native] {
+        project.compile("all.c", code, &["-fcommon"]);
+        let line = "-dylib all.o -exported_symbol _p* -fatal_warnings";
+        project.ld64().line("-o apple").line(line).succeeds();
+        project
+            .ltod(&server)
+            .many_shards()
+            .line("-o ours")
+            .line(line)
+            .succeeds();
+        let exports = project.macho("ours").exports();
+        assert_eq!(
+            Vec::from_iter(&exports),
+            ["_public", "_public_common"],
+            "{code:?}"
+        );
+        assert_eq!(exports, project.macho("apple").exports(), "{code:?}");
+    }
+}
+
+#[test]
 fn flags_load_members_that_nothing_uses() {
     let server = Server::start();
     let project = Project::new();

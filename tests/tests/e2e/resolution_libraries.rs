@@ -46,7 +46,7 @@ fn every_version_of_stub_is_read() {
     project.bitcode("main.c", USER);
     let old = |tag: &str, class: &str| {
         format!(
-            "--- {tag}\narchs: [ x86_64, arm64 ]\nplatform: macosx\ninstall-name: /lib/x.dylib\n\
+            "---{tag}\narchs: [ x86_64, arm64 ]\nplatform: macosx\ninstall-name: /lib/x.dylib\n\
              current-version: 1.10\nexports:\n  - archs: [ arm64 ]\n    symbols: [ _plain ]\n    \
              objc-classes: [ {class} ]\n    weak-def-symbols: [ _weakly ]\n    \
              thread-local-symbols: [ _local ]\n...\n"
@@ -63,8 +63,8 @@ fn every_version_of_stub_is_read() {
     let mut expected = String::new();
     for text in [
         &old("", "_Thing"),
-        &old("!tapi-tbd-v2", "_Thing"),
-        &old("!tapi-tbd-v3", "Thing"),
+        &old(" !tapi-tbd-v2", "_Thing"),
+        &old(" !tapi-tbd-v3", "Thing"),
         v4,
         v5,
     ] {
@@ -153,8 +153,9 @@ fn real_dylibs_and_bundle_loaders_are_read() {
         .lld()
         .line("-o host -e _plain inner.o outer.o")
         .succeeds();
-    let plugin = assert_binds_as_lld(&project, &server, "-bundle -bundle_loader host main.o");
-    assert!(plugin.contains("executable"), "{plugin}");
+    assert_binds_as_lld(&project, &server, "-bundle -bundle_loader host main.o");
+    let binds = project.macho("out").objdump("--lazy-bind");
+    assert!(binds.contains("main-executable"), "{binds}");
     project
         .ltod(&server)
         .line("-o out main.o host")

@@ -6,10 +6,13 @@ use ltod_shared::{
     ld64::{self, Fate},
 };
 
-use super::stage::{Named, Stage};
+use super::{
+    Program, exports,
+    stage::{Named, Stage},
+};
 use crate::{
     error::unsupported,
-    options::{Flag, Options},
+    options::{Exports, Flag},
 };
 
 /// No search, and no fact of the server in the output. The root is a folder that does not exist.
@@ -24,8 +27,10 @@ const ISOLATION: [&str; 7] = [
 ];
 
 /// The emitter could honour these, but the pipeline has acted on them already.
-const SETTLED: [&str; 6] = [
+const SETTLED: [&str; 8] = [
     "-alias",
+    "-exported_symbol",
+    "-exported_symbols_list",
     "-final_output",
     "-sub_library",
     "-sub_umbrella",
@@ -33,13 +38,19 @@ const SETTLED: [&str; 6] = [
     "-fatal_warnings",
 ];
 
-pub fn flags(options: &Options, stage: &mut Stage) -> Result<Vec<String>> {
+pub fn flags(program: &Program, stage: &mut Stage) -> Result<Vec<String>> {
+    let options = program.options;
     let mut arguments: Vec<String> = ISOLATION.map(Into::into).into();
     // The emitter refuses both kinds of list at once. This kind strips the aliases as well.
     if !options.has("-non_global_symbols_no_strip_list") {
         let aliases = format!("*{SHARD_ALIAS_MARK}*\n");
         let list = stage.bytes(Named::shown("the shards' aliases"), aliases.as_bytes())?;
         arguments.extend(["-non_global_symbols_strip_list".to_owned(), list]);
+    }
+    if let Exports::Only(patterns) = &options.exports {
+        let list = exports::list(program, patterns);
+        let list = stage.bytes(Named::shown("the export list"), list.as_bytes())?;
+        arguments.extend(["-exported_symbols_list".to_owned(), list]);
     }
     // The default install name and the UUID come from this.
     let final_output = options

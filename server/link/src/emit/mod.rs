@@ -5,6 +5,7 @@
 
 mod archive;
 mod arguments;
+mod exports;
 mod map;
 mod messages;
 mod objects;
@@ -136,7 +137,7 @@ fn stage_inputs(
     // Objects come first, so that their tokens depend on nothing else.
     let objects = objects::stage_all(program, stage, workspace)?.join("\n");
     let list = stage.bytes(Named::shown("the list of objects"), objects.as_bytes())?;
-    let mut arguments = arguments::flags(program.options, stage)?;
+    let mut arguments = arguments::flags(program, stage)?;
     arguments.extend(["-filelist".to_owned(), list]);
     arguments.extend(stubs::stage_all(program, stage, workspace)?);
     Ok(arguments)

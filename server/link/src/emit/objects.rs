@@ -3,6 +3,7 @@
 use anyhow::Result;
 use ltod_jobs::{Symbol, SymbolKind};
 use ltod_shared::Digest;
+use rustc_hash::FxHashSet;
 
 use super::{
     Program, archive, patch,
@@ -21,16 +22,13 @@ pub fn stage_all(
 ) -> Result<Vec<String>> {
     let options = program.options;
     let mut tokens = Vec::new();
-    // Archive members are staged as plain objects, so the emitter cannot hide them itself.
-    let mut add = |named, digest: &Digest, symbols: &[Symbol], hides: &dyn Fn(&str) -> bool| {
-        let must_hide =
-            |symbol: &Symbol| symbol.kind != SymbolKind::Undefined && hides(&symbol.name);
-        tokens.push(if symbols.iter().any(must_hide) {
-            let mut object = workspace.read(digest)?.to_vec();
-            patch::hide_symbols(&mut object, hides)?;
-            stage.bytes(named, &object)?
-        } else {
+    let mut add = |named, digest: &Digest, hidden: FxHashSet<&str>| {
+        tokens.push(if hidden.is_empty() {
             stage.blob(named, digest)?
+        } else {
+            let mut object = workspace.read(digest)?.to_vec();
+            patch::hide_symbols(&mut object, &hidden)?;
+            stage.bytes(named, &object)?
         });
         anyhow::Ok(())
     };
@@ -60,7 +58,8 @@ pub fn stage_all(
                 ..name(&shown, 0, options)
             };
             let hides = |name: &str| program.resolved.hidden_symbols.contains(name);
-            add(named, &object.stored.digest, &object.stored.symbols, &hides)?;
+            let hidden = to_hide(&object.stored.symbols, options, hides);
+            add(named, &object.stored.digest, hidden)?;
         }
     }
     Ok(tokens)
@@ -84,4 +83,21 @@ fn name(shown: &str, modified: u64, options: &Options) -> Named {
         modified,
         ..Named::shown(shown)
     }
+}
+
+/// The definitions that must be hidden, and that the emitter would not hide: it sees archive
+/// members as plain objects, and it applies no export list to common symbols.
+fn to_hide<'a>(
+    symbols: &'a [Symbol],
+    options: &Options,
+    by_archive: impl Fn(&str) -> bool,
+) -> FxHashSet<&'a str> {
+    let hidden = symbols.iter().filter(|symbol| match symbol.kind {
+        SymbolKind::Undefined => false,
+        SymbolKind::Defined => by_archive(&symbol.name),
+        SymbolKind::Common { .. } => {
+            by_archive(&symbol.name) || options.exports.hides(&symbol.name)
+        }
+    });
+    hidden.map(|symbol| symbol.name.as_str()).collect()
 }

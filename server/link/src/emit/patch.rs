@@ -7,6 +7,7 @@ use object::{
     pod,
     read::macho::{LoadCommandData, MachHeader},
 };
+use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use super::stage::Stage;
@@ -46,12 +47,12 @@ pub fn edit_symbols(
     Ok(())
 }
 
-/// Makes an object's definitions private externals.
-pub fn hide_symbols(object: &mut [u8], hides: &dyn Fn(&str) -> bool) -> Result<()> {
+/// Makes some of an object's definitions private externals.
+pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     edit_symbols(object, |symbol, name| {
         let flags = symbol.n_type;
         let is_reference = flags.typ() == macho::N_UNDF && symbol.n_value.get(LE) == 0;
-        if !flags.is_stab() && flags.is_ext() && !is_reference && hides(&text(name)) {
+        if !flags.is_stab() && flags.is_ext() && !is_reference && names.contains(&*text(name)) {
             symbol.n_type = flags | macho::N_PEXT;
         }
     })

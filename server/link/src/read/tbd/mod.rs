@@ -164,14 +164,17 @@ impl<'a> Document<'a> {
                 ("allowable_clients", "clients"),
             ]),
         };
+        let mut reexports = self.listed(&[
+            ("exports", "re-exports"),
+            ("reexported-libraries", "libraries"),
+            ("reexported_libraries", "names"),
+        ]);
+        // As every linker's reader of stubs does. It decides the order of load commands.
+        reexports.sort();
         Ok(Dylib {
             identity,
             exports: self.exports(),
-            reexports: self.listed(&[
-                ("exports", "re-exports"),
-                ("reexported-libraries", "libraries"),
-                ("reexported_libraries", "names"),
-            ]),
+            reexports,
             rpaths: self.listed(&[("rpaths", "paths")]),
         })
     }
