@@ -86,9 +86,7 @@ impl<'a> Pipeline<'a> {
         };
         self.outcome.outputs.extend(outputs);
         self.timeline.end("emit", started);
-        if !self.options.wants_record {
-            return Ok(());
-        }
+
         let started = Instant::now();
         let record = block_in_place(|| {
             let record = record::build(
@@ -210,6 +208,7 @@ impl<'a> Pipeline<'a> {
         summary.dylibs = counts.dylibs;
         summary.shards = generated.objects.len() as u32;
         summary.shards_compiled = generated.compiled;
+        summary.shards_remote = generated.compiled_remotely;
         generated.report(self.diagnostics);
         if resolved.modules.is_empty() {
             return Ok(());

@@ -39,9 +39,8 @@ pub fn stage_all(
                 owner: Owner::Native(*id),
                 ..name(&object.name, object.modified, options)
             };
-            add(named, &object.digest, &object.table().symbols, &|_| {
-                object.hidden
-            })?;
+            let hidden = to_hide(&object.table().symbols, options, |_| object.hidden);
+            add(named, &object.digest, hidden)?;
             continue;
         }
         let path = options

@@ -32,6 +32,7 @@ pub struct GeneratedObject {
 pub struct Run {
     pub name: String,
     pub cached: bool,
+    pub remote: bool,
     pub started: Instant,
     pub took: Duration,
     /// Each function, and the index of its module if that is known.
@@ -45,6 +46,7 @@ pub struct Generated {
     pub objects: Vec<GeneratedObject>,
     /// How many of them no cache held.
     pub compiled: u32,
+    pub compiled_remotely: u32,
     pub runs: Vec<Run>,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,

@@ -153,6 +153,7 @@ impl<'a> Lto<'a> {
 fn append(generated: &mut Generated, unit: Finished) {
     generated.objects.extend(unit.object);
     generated.compiled += u32::from(!unit.run.cached);
+    generated.compiled_remotely += u32::from(unit.run.remote);
     generated.runs.push(unit.run);
     generated.diagnostics.extend(unit.diagnostics);
     generated.remarks += &unit.remarks;

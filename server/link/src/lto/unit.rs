@@ -58,6 +58,7 @@ pub async fn finish(unit: Unit, options: &LtoOptions, workspace: &Workspace) -> 
         run: Run {
             name: unit.name,
             cached: done.cached,
+            remote: done.remote,
             started: done.started,
             took: done.took,
             origins: unit.functions,

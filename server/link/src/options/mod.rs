@@ -43,7 +43,6 @@ pub struct Options {
     pub lto: LtoOptions,
     /// The client's linker finishes.
     pub finish_locally: bool,
-    pub wants_record: bool,
 }
 
 impl Options {
@@ -70,7 +69,7 @@ impl Options {
             exports,
             lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally)?,
             finish_locally: job.finish_locally,
-            wants_record: job.wants_record,
+
             flags,
         })
     }
