@@ -203,11 +203,11 @@ fn an_export_pattern_matches_what_it_does_for_apples_linker() {
             .line(line)
             .succeeds();
         let exports = project.macho("ours").exports();
-        assert_eq!(
-            Vec::from_iter(&exports),
-            ["_public", "_public_common"],
-            "{code:?}"
-        );
+        let names: Vec<_> = exports
+            .iter()
+            .filter_map(|export| export.split(' ').next())
+            .collect();
+        assert_eq!(names, ["_public", "_public_common", "_puts"], "{code:?}");
         assert_eq!(exports, project.macho("apple").exports(), "{code:?}");
     }
 }

@@ -110,7 +110,6 @@ fn reexports_and_load_kinds_give_the_same_load_commands() {
         "-ltop",
         "-ltop -no_implicit_dylibs",
         "-lspare -ltop -lidle",
-        "-ltop -weak-lopen",
         "-ltop -lspare -needed-lidle -dead_strip_dylibs",
         "-dylib -reexport-ltop",
         "-dylib -ltop -lspare -sub_library libspare",
@@ -118,6 +117,13 @@ fn reexports_and_load_kinds_give_the_same_load_commands() {
     for flags in cases {
         assert_binds_as_lld(&project, &server, &format!("main.o -L . {flags}"));
     }
+    // lld leaves this import strong, although the library may be absent.
+    project
+        .ltod(&server)
+        .line("-o out main.o -L . -ltop -weak-lopen")
+        .succeeds();
+    assert_eq!(project.macho("out").imports()["_open_"], "libopen weak");
+
     std::fs::remove_file(project.path("libidle.tbd")).unwrap();
     let link = project
         .ltod(&server)

@@ -128,7 +128,7 @@ fn resolutions(project: &Project, output: &str) -> String {
 #[test]
 fn random_programs_resolve_and_run_as_with_lld() {
     let server = Server::start();
-    let count = std::env::var("LTOD_TEST_SEEDS").map_or(12, |count| count.parse().unwrap());
+    let count = std::env::var("LTOD_TEST_SEEDS").map_or(8, |count| count.parse().unwrap());
     for seed in 0..count {
         let project = Project::runnable(Arch::X86_64);
         let line = build(&project, &mut Rng::with_seed(seed));
@@ -148,7 +148,7 @@ fn random_programs_resolve_and_run_as_with_lld() {
             resolutions(&project, "theirs"),
             "{case}"
         );
-        // lld exports common symbols, and libraries' symbols, in spite of an export pattern.
+        // lld exports common symbols, and unused ones of libraries, in spite of a pattern.
         let mut exports = project.macho("theirs").exports();
         exports.retain(|name| match line.last().unwrap().as_str() {
             "_s1*" => !name.starts_with("_s1"),

@@ -17,6 +17,7 @@ mod stubs;
 use std::{collections::BTreeSet, ffi::OsString, fs};
 
 use anyhow::{Result, ensure};
+use ltod_jobs::Symbol;
 use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind};
 use tokio::task::block_in_place;
 
@@ -56,6 +57,18 @@ impl<'a> Program<'a> {
             Part::Native(id) => Some(&inputs.objects[*id]),
             Part::Generated => None,
         })
+    }
+
+    /// The external symbols of all that the emitter gets.
+    fn symbols(&self) -> impl Iterator<Item = &'a Symbol> + use<'a> {
+        let native = self
+            .native_objects()
+            .flat_map(|object| &object.table().symbols);
+        native.chain(
+            self.objects
+                .iter()
+                .flat_map(|object| &object.stored.symbols),
+        )
     }
 
     fn modules(&self) -> impl Iterator<Item = &'a Object> + use<'a> {

@@ -59,14 +59,7 @@ pub fn stage_all(
 
 /// Definitions count too: the output says which of them override a library's weak ones.
 fn mentioned_symbols<'a>(program: &Program<'a>) -> FxHashSet<&'a str> {
-    let native = program
-        .native_objects()
-        .flat_map(|object| &object.table().symbols);
-    let generated = program
-        .objects
-        .iter()
-        .flat_map(|object| &object.stored.symbols);
-    let names = native.chain(generated).map(|symbol| &symbol.name);
+    let names = program.symbols().map(|symbol| &symbol.name);
     let names = names.chain(&program.options.roots).map(String::as_str);
     names.chain(EMITTER_SYMBOLS).collect()
 }
