@@ -5,6 +5,7 @@
 
 pub mod command_line;
 pub mod ctl;
+mod explain;
 mod failure;
 pub mod inputs;
 mod job;

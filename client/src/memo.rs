@@ -47,34 +47,44 @@ impl MemoFile {
 
     pub fn save(&self, memo: &Memo) -> Result<()> {
         let body = postcard::to_stdvec(memo)?;
-        crate::remote::make_private_folder(&self.folder)?;
-        // Now and then, as new outputs appear.
-        if self.key.0.0[0] < 8 && !self.path().exists() {
-            self.remove_old_memos()?;
-        }
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&[&Digest::of(&body).0[..], &body].concat())?;
-        file.persist(self.path())?;
-        Ok(())
+        save_in(
+            &self.folder,
+            self.key.0,
+            &[&Digest::of(&body).0[..], &body].concat(),
+        )
     }
 
     fn path(&self) -> PathBuf {
         self.folder.join(self.key.to_string())
     }
+}
 
-    fn remove_old_memos(&self) -> Result<()> {
-        for entry in fs::read_dir(&self.folder)? {
-            let entry = entry?;
-            let is_memo = entry
-                .file_name()
-                .to_string_lossy()
-                .parse::<Digest>()
-                .is_ok();
-            let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
-            if is_memo && age > KEPT_FOR {
-                fs::remove_file(entry.path())?;
-            }
-        }
-        Ok(())
+/// Replaces a file in a private folder, whose files are all named by a hash and expire.
+pub fn save_in(folder: &Path, name: Digest, contents: &[u8]) -> Result<()> {
+    let path = folder.join(name.to_string());
+    crate::remote::make_private_folder(folder)?;
+    // Now and then, as new files appear.
+    if name.0[0] < 8 && !path.exists() {
+        remove_old_memos(folder)?;
     }
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn remove_old_memos(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let is_memo = entry
+            .file_name()
+            .to_string_lossy()
+            .parse::<Digest>()
+            .is_ok();
+        let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
+        if is_memo && age > KEPT_FOR {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }

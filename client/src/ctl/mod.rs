@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
+    explain,
     settings::{Settings, sources::Sources},
     text,
 };
@@ -36,6 +37,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show what LTO did for an output, and why its link was not a hit
+    Explain(explain::Arguments),
     /// Let the server finish its links, then stop it
     Stop,
     /// Check the server, access to it and your own linker, and say how to fix each
@@ -81,6 +84,7 @@ fn run(command: Command) -> Result<()> {
         Command::Replay(replay) => runtime.block_on(replay.run(&settings()?))?,
         Command::Completions { shell } => completions(shell)?,
         Command::Man { folder } => return write_man_pages(&folder),
+        Command::Explain(arguments) => explain::run(&arguments, &settings()?.dir)?,
         Command::Options => options::reference(),
     });
     Ok(())

@@ -8,6 +8,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     command_line::CommandLine,
+    explain::History,
     failure::{Cause, Changed},
     inputs::Inputs,
     job,
@@ -73,7 +74,11 @@ impl Link<'_> {
         let memo = memo_file.load().filter(|_| trust_memo).unwrap_or_default();
         let held = Held::new(memo.outputs);
         let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
-        let request = self.request(&held, &mut inputs)?;
+        let mut request = self.request(&held, &mut inputs)?;
+        let history = History::new(&settings.dir);
+        request
+            .held
+            .extend(history.held(line.output()).map(|record| record.to_wire()));
         report.time("hash", started);
 
         let mut disk = Disk::new(search, &mut inputs);
@@ -103,6 +108,7 @@ impl Link<'_> {
             outputs,
         });
         report.time("write", started);
+        let _ = history.keep(line.output(), &outcome, pieces.downloaded, report);
         Ok(Ending::Linked(summary))
     }
 

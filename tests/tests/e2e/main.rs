@@ -8,6 +8,7 @@ mod corpus;
 mod csmith;
 mod debug_info;
 mod diagnostics;
+mod explain;
 mod fixtures;
 mod inspect;
 mod languages;

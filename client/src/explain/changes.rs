@@ -1,0 +1,111 @@
+//! Why a link was not a hit: what differs from the previous link of the same output.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ltod_proto::LinkRecord;
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+pub struct Changes {
+    pub toolchain: bool,
+    pub flags_added: Vec<String>,
+    pub flags_removed: Vec<String>,
+    pub inputs_changed: Vec<String>,
+    pub inputs_added: Vec<String>,
+    pub inputs_removed: Vec<String>,
+    /// The same flags and inputs, in another order.
+    pub reordered: bool,
+    /// Functions of the recompiled shards whose code is new or different, after inlining.
+    pub functions_changed: Vec<String>,
+    /// Recompiled shards with no such function. Their data, debug info or callees differ.
+    pub other_shards: usize,
+}
+
+impl Changes {
+    pub fn between(old: &LinkRecord, new: &LinkRecord) -> Self {
+        let (old_inputs, new_inputs) = (inputs(old), inputs(new));
+        let differs = |name: &&&str| {
+            old_inputs
+                .get(**name)
+                .is_some_and(|old| *old != new_inputs[**name])
+        };
+        let mut changes = Self {
+            toolchain: old.toolchain != new.toolchain,
+            flags_added: only_in(&new.flags, &old.flags),
+            flags_removed: only_in(&old.flags, &new.flags),
+            inputs_changed: new_inputs
+                .keys()
+                .filter(differs)
+                .map(ToString::to_string)
+                .collect(),
+            inputs_added: only_in(new_inputs.keys(), old_inputs.keys()),
+            inputs_removed: only_in(old_inputs.keys(), new_inputs.keys()),
+            ..Self::default()
+        };
+        changes.reordered =
+            changes.causes().is_empty() && (old.flags != new.flags || old.inputs != new.inputs);
+        let before: BTreeSet<_> = old
+            .shards
+            .iter()
+            .flat_map(|shard| &shard.functions)
+            .collect();
+        for shard in new.shards.iter().filter(|shard| !shard.cached) {
+            let changed = shard
+                .functions
+                .iter()
+                .filter(|function| !before.contains(function));
+            let changed: Vec<_> = changed.map(|(name, _)| name.clone()).collect();
+            changes.other_shards += usize::from(changed.is_empty());
+            changes.functions_changed.extend(changed);
+        }
+        changes
+    }
+
+    /// What made the link miss, as headings with their items.
+    pub fn causes(&self) -> Vec<(&'static str, &[String])> {
+        let lists = [
+            ("Flags added", &self.flags_added),
+            ("Flags removed", &self.flags_removed),
+            ("Inputs changed", &self.inputs_changed),
+            ("Inputs added", &self.inputs_added),
+            ("Inputs removed", &self.inputs_removed),
+            (
+                "Functions that made shards recompile",
+                &self.functions_changed,
+            ),
+        ];
+        let facts = [
+            ("The server's toolchain changed", self.toolchain),
+            ("The order of inputs or flags changed", self.reordered),
+        ];
+        let facts = facts
+            .into_iter()
+            .filter(|fact| fact.1)
+            .map(|fact| (fact.0, &[][..]));
+        let lists = lists.into_iter().filter(|list| !list.1.is_empty());
+        facts
+            .chain(lists.map(|(heading, items)| (heading, &items[..])))
+            .collect()
+    }
+}
+
+/// Members of one archive may share a name, so a name has a list of fingerprints.
+fn inputs(record: &LinkRecord) -> BTreeMap<&str, Vec<u64>> {
+    let mut inputs = BTreeMap::<_, Vec<_>>::new();
+    for input in &record.inputs {
+        inputs
+            .entry(&*input.name)
+            .or_default()
+            .push(input.fingerprint);
+    }
+    inputs
+}
+
+fn only_in<T: Ord + ToString>(
+    these: impl IntoIterator<Item = T>,
+    others: impl IntoIterator<Item = T>,
+) -> Vec<String> {
+    let others: BTreeSet<_> = others.into_iter().collect();
+    let only = these.into_iter().filter(|item| !others.contains(item));
+    only.map(|item| item.to_string()).collect()
+}

@@ -1,0 +1,124 @@
+//! All that is told of one link. As JSON, it is the output of `--json`.
+
+use std::collections::BTreeMap;
+
+use ltod_proto::{LinkRecord, Span};
+use serde::Serialize;
+
+use super::{changes::Changes, coverage::Coverage, history::Entry, symbols::Symbols};
+
+#[derive(Serialize)]
+pub struct Explanation {
+    pub output: String,
+    pub coverage: Coverage,
+    pub symbols: Symbols,
+    pub cache: Cache,
+    pub time: Time,
+}
+
+#[derive(Serialize)]
+pub struct Cache {
+    pub result_hit: bool,
+    pub shards: u32,
+    pub shards_compiled: u32,
+    /// `None` after a hit, or where no earlier link of this output is known.
+    pub changes: Option<Changes>,
+}
+
+#[derive(Serialize)]
+pub struct Time {
+    /// As in the link's report.
+    pub phases_ms: BTreeMap<String, f64>,
+    /// The server's work. Empty after a hit.
+    pub phases: Vec<Bar>,
+    /// Those that were compiled.
+    pub shards: Vec<Bar>,
+}
+
+#[derive(Serialize)]
+pub struct Bar {
+    pub name: String,
+    pub start_ms: f64,
+    pub duration_ms: f64,
+}
+
+impl From<&Span> for Bar {
+    fn from(span: &Span) -> Self {
+        Self {
+            name: span.name.clone(),
+            start_ms: span.start_ms,
+            duration_ms: span.duration_ms,
+        }
+    }
+}
+
+impl Explanation {
+    pub fn new(entry: Entry, record: &LinkRecord, previous: Option<&LinkRecord>) -> Self {
+        // After a hit, the record's times are those of the link that did the work.
+        let worked = !entry.result_hit;
+        let compiled = record.shards.iter().filter(|shard| worked && !shard.cached);
+        Self {
+            output: entry.output,
+            coverage: Coverage::of(record),
+            symbols: Symbols::of(record),
+            cache: Cache {
+                result_hit: entry.result_hit,
+                shards: entry.shards,
+                shards_compiled: entry.shards_compiled,
+                changes: previous
+                    .filter(|_| worked)
+                    .map(|previous| Changes::between(previous, record)),
+            },
+            time: Time {
+                phases_ms: entry.phases_ms,
+                phases: record
+                    .phases
+                    .iter()
+                    .filter(|_| worked)
+                    .map(Bar::from)
+                    .collect(),
+                shards: compiled
+                    .filter_map(|shard| shard.span.as_ref())
+                    .map(Bar::from)
+                    .collect(),
+            },
+        }
+    }
+}
+
+impl Cache {
+    /// One or two sentences, which the changes then detail.
+    pub fn verdict(&self) -> String {
+        if self.result_hit {
+            return "The whole link was a hit.".to_owned();
+        }
+        let detail = match &self.changes {
+            None => " No earlier link of this output is known.".to_owned(),
+            Some(changes) if changes.causes().is_empty() => {
+                " Nothing differs from the previous link but perhaps file times or how a library is \
+                 loaded; or the server did not keep that link."
+                    .to_owned()
+            }
+            Some(Changes { other_shards: 0, .. }) => String::new(),
+            Some(Changes { other_shards, .. }) => {
+                format!(" In {other_shards} of those, no function's own code changed.")
+            }
+        };
+        format!(
+            "Not a hit: {} of {} shards were compiled.{detail}",
+            self.shards_compiled, self.shards
+        )
+    }
+}
+
+impl Time {
+    pub fn longest_first(&self) -> Vec<(&str, f64)> {
+        let mut phases: Vec<_> = self
+            .phases_ms
+            .iter()
+            .map(|(name, took)| (&**name, *took))
+            .collect();
+        phases.sort_by(|a, b| b.1.total_cmp(&a.1));
+        phases
+    }
+}

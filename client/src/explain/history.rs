@@ -1,0 +1,147 @@
+//! The records of each output's last two links, which the shim keeps in `LTOD_DIR`.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use ltod_proto::{LinkRecord, Outcome, OutputKind, piece::Contents};
+use ltod_shared::{Digest, wire};
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    memo,
+    report::{Report, ResultCache},
+};
+
+/// The last link of one output.
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub output: String,
+    /// `None` where the user's linker finished the link.
+    pub record: Option<Digest>,
+    /// The last record before that which differed from it.
+    pub previous: Option<Digest>,
+    pub result_hit: bool,
+    pub shards: u32,
+    pub shards_compiled: u32,
+    pub phases_ms: BTreeMap<String, f64>,
+}
+
+pub struct History {
+    entries: PathBuf,
+    records: PathBuf,
+}
+
+impl History {
+    pub fn new(dir: &Path) -> Self {
+        Self {
+            entries: dir.join("explain/outputs"),
+            records: dir.join("explain/records"),
+        }
+    }
+
+    pub fn of_output(&self, output: &Path) -> Option<Entry> {
+        read_entry(&self.entries.join(name_for(&normalized(output)).to_string()))
+    }
+
+    pub fn latest(&self) -> Option<Entry> {
+        let files = fs::read_dir(&self.entries).ok()?.flatten();
+        let dated =
+            files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path())));
+        read_entry(&dated.max()?.1)
+    }
+
+    pub fn record(&self, digest: Digest) -> Result<LinkRecord> {
+        let path = self.record_path(digest);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        if Digest::of(&bytes) != digest {
+            // Once it is gone, the next link downloads it again.
+            fs::remove_file(&path)?;
+        }
+        ensure!(
+            Digest::of(&bytes) == digest,
+            "the link's record was damaged; link again"
+        );
+        Ok(LinkRecord::decode(&*bytes)?)
+    }
+
+    /// The record that a link of this output need not download.
+    pub fn held(&self, output: &str) -> Option<Digest> {
+        let record = self.of_output(output.as_ref())?.record;
+        record.filter(|digest| self.record_path(*digest).exists())
+    }
+
+    pub fn keep(
+        &self,
+        output: &str,
+        outcome: &Outcome,
+        downloaded: &HashMap<Digest, Bytes>,
+        report: &Report,
+    ) -> Result<()> {
+        let record = record_of(outcome);
+        if let Some((digest, bytes)) = record.and_then(|digest| downloaded.get_key_value(&digest)) {
+            memo::save_in(&self.records, *digest, bytes)?;
+        }
+        let earlier = self.of_output(output.as_ref());
+        let earlier = earlier.map_or([None; 2], |entry| [entry.record, entry.previous]);
+        let mut others = earlier
+            .into_iter()
+            .flatten()
+            .filter(|old| Some(*old) != record);
+        let entry = Entry {
+            output: normalized(output.as_ref()),
+            record,
+            previous: others.next(),
+            result_hit: report.result_cache == ResultCache::Hit,
+            shards: report.shards,
+            shards_compiled: report.shards_compiled,
+            phases_ms: report.phases_ms.clone(),
+        };
+        memo::save_in(
+            &self.entries,
+            name_for(&entry.output),
+            &serde_json::to_vec(&entry)?,
+        )?;
+        Ok(others.try_for_each(|stale| fs::remove_file(self.record_path(stale)))?)
+    }
+
+    fn record_path(&self, digest: Digest) -> PathBuf {
+        self.records.join(digest.to_string())
+    }
+}
+
+fn read_entry(path: &Path) -> Option<Entry> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+fn record_of(outcome: &Outcome) -> Option<Digest> {
+    let output = outcome
+        .outputs
+        .iter()
+        .find(|output| output.kind() == OutputKind::Record)?;
+    match output.pieces.first()?.contents.as_ref()? {
+        Contents::Stored(blob) => wire::digest_of(blob).ok(),
+        Contents::Literal(_) => None,
+    }
+}
+
+fn name_for(output: &str) -> Digest {
+    Digest::of(output.as_bytes())
+}
+
+/// One spelling for an output, from whichever folder it is named and whether or not it exists.
+fn normalized(output: &Path) -> String {
+    let output = Path::new(".").join(output);
+    let folder = output
+        .parent()
+        .and_then(|folder| folder.canonicalize().ok());
+    let resolved = folder
+        .zip(output.file_name())
+        .map(|(folder, name)| folder.join(name));
+    resolved.unwrap_or(output).display().to_string()
+}
