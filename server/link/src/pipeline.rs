@@ -124,9 +124,8 @@ impl<'a> Pipeline<'a> {
         }
         loop {
             let lto = Lto::new(&self.options.lto, self.workspace, self.client);
-            let started = Instant::now();
             let generated = lto.run(&self.reader.inputs, &resolved.modules).await?;
-            self.timeline.extend(started, &generated.phases_ms);
+            self.timeline.extend(&generated.phases_ms);
             if generated.has_errors() {
                 return Ok((resolved, generated));
             }

@@ -34,9 +34,10 @@ impl Timeline {
             .push(self.span(phase, started, started.elapsed()));
     }
 
-    /// Adds phases that followed each other, of which only the lengths are known.
-    pub fn extend(&mut self, started: Instant, phases_ms: &[(String, f64)]) {
-        let mut start_ms = milliseconds(started - self.origin);
+    /// Adds phases that followed each other until now, of which only the lengths are known.
+    pub fn extend(&mut self, phases_ms: &[(String, f64)]) {
+        let total: f64 = phases_ms.iter().map(|(_, took)| took).sum();
+        let mut start_ms = milliseconds(self.origin.elapsed()) - total;
         for (name, duration_ms) in phases_ms.iter().cloned() {
             self.phases.push(Span {
                 name,
