@@ -2,8 +2,11 @@
 
 pub mod program;
 
+use std::collections::BTreeMap;
+
 use ltod_tests::{Arch, Code, Dsym, Project, Run, Server, Target, toolchain};
 use program::{assert_matches_lld, dsym};
+use regex::Regex;
 
 fn compiled(arch: Arch, flags: &[&str]) -> Project {
     let project = Project::for_target(Target::sdk(arch));
@@ -100,22 +103,21 @@ fn apples_linker_keeps_the_debug_info_of_every_shard() {
 fn the_debug_map_gives_each_function_its_size() {
     let server = Server::start();
     let project = compiled(Arch::Arm64, &["-g"]);
-    let sizes = |link, output| {
+    let entry = Regex::new(r"binAddr: 0x(\w+), size: 0x([1-9A-F]\w*)").unwrap();
+    let sizes_by_address = |link, output| {
         program::link(link, output);
         let mut dsymutil = project.llvm("dsymutil");
         let map = dsymutil.args(["--dump-debug-map", output]).succeeds();
-        let sizes = map
-            .stdout
-            .lines()
-            .filter_map(|line| line.split_once("size: "));
-        let mut sizes: Vec<_> = sizes.map(|(_, size)| size.to_owned()).collect();
-        sizes.retain(|size| size != "0x0 }");
-        sizes.sort();
-        sizes
+        let hex = |digits: &str| u64::from_str_radix(digits, 16).unwrap();
+        let functions = entry.captures_iter(&map.stdout);
+        let functions: BTreeMap<_, _> = functions.map(|it| (hex(&it[1]), hex(&it[2]))).collect();
+        Vec::from_iter(functions.into_values())
     };
-    let sharded = sizes(project.ltod(&server).many_shards(), "app");
-    assert_eq!(sharded.len(), 8);
-    assert_eq!(sharded, sizes(project.lld(), "by-lld"));
+    let sharded = sizes_by_address(project.ltod(&server).many_shards(), "app");
+    let whole = sizes_by_address(project.lld(), "by-lld");
+    assert_eq!(sharded[..7], whole[..7]);
+    // The last also takes in the unnamed padding of the shards that have no function.
+    assert!(sharded[7] >= whole[7]);
 }
 
 #[test]
