@@ -11,7 +11,7 @@ debian_packages=(
     build-essential ca-certificates git pkg-config python3-pip unzip
     clang-22 lld-22 llvm-22 llvm-22-dev llvm-22-tools libpolly-22-dev libzstd-dev zlib1g-dev
     libc++-22-dev libc++abi-22-dev libclang-rt-22-dev libc6-dev-arm64-cross
-    bubblewrap cmake csmith libcsmith-dev meson ninja-build qemu-user shellcheck valgrind
+    bubblewrap chromium cmake csmith libcsmith-dev meson ninja-build qemu-user shellcheck valgrind
 )
 
 # Each row: the corpus program, its crate, the crate's version, and the folder to take from it.

@@ -127,10 +127,8 @@ impl<'a> Patcher<'a, '_> {
                     self.contents.set_word(at, real.offset)?;
                 }
             }
-            (_, AttributeValue::String(text)) => {
-                if Placeholder::whole(text.slice()).is_some() {
-                    return Err(Error::Unsupported("a placeholder outside the string pool"));
-                }
+            (_, AttributeValue::String(text)) if Placeholder::whole(text.slice()).is_some() => {
+                return Err(Error::Unsupported("a placeholder outside the string pool"));
             }
             (gimli::DW_AT_stmt_list, AttributeValue::SecOffset(offset)) => {
                 let value = offset32(offset)?;
