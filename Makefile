@@ -6,7 +6,7 @@ RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
 BENCH := LTOD_TEST_BIN=target/release $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench --
 
-.PHONY: build setup setup-farm test demo bench farm fuzz package
+.PHONY: build setup setup-tests test demo bench farm fuzz package
 
 build: setup
 	$(CARGO) build --locked --release --package ltod --package ltod-client
@@ -15,10 +15,10 @@ build: setup
 setup:
 	@deploy/setup.sh
 
-setup-farm:
-	@deploy/setup.sh --with-farm
+setup-tests:
+	@deploy/setup.sh --for-tests
 
-test: setup-farm
+test: setup-tests
 	$(CARGO) build --locked --workspace --all-targets
 	$(CARGO) test --locked --workspace
 
@@ -29,7 +29,7 @@ demo: build
 bench: build
 	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(RUNS),--runs $(RUNS))
 
-farm: setup-farm build
+farm: setup-tests build
 	@$(RUST) deploy/farm/demo.sh
 
 fuzz: setup

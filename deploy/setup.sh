@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
-# --with-farm adds BuildBox and an S3 server, which the tests and `make farm` need.
+# --for-tests adds BuildBox, an S3 server and a browser, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
@@ -11,8 +11,14 @@ debian_packages=(
     build-essential ca-certificates git pkg-config python3-pip unzip
     clang-22 lld-22 llvm-22 llvm-22-dev llvm-22-tools libpolly-22-dev libzstd-dev zlib1g-dev
     libc++-22-dev libc++abi-22-dev libclang-rt-22-dev libc6-dev-arm64-cross
-    bubblewrap chromium cmake csmith libcsmith-dev meson ninja-build qemu-user shellcheck valgrind
+    bubblewrap cmake csmith libcsmith-dev meson ninja-build qemu-user shellcheck valgrind
 )
+
+for_tests=false
+if [ "${1:-}" = --for-tests ]; then
+    for_tests=true
+    debian_packages+=(chromium)
+fi
 
 # Each row: the corpus program, its crate, the crate's version, and the folder to take from it.
 corpus=(
@@ -138,7 +144,7 @@ once sdk "$(cat "$deploy"/sdk/* | sha256sum)"
 once ld64
 once rust
 once corpus "${corpus[@]}"
-if [ "${1:-}" = --with-farm ]; then
+if $for_tests; then
     once buildbox "$(sha256sum <"$deploy/farm/install-buildbox.sh")"
     once seaweedfs
 fi
