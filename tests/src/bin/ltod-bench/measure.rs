@@ -15,7 +15,14 @@ pub struct Measured {
     pub outcome: Outcome,
 }
 
+/// Measures a link that must succeed.
 pub fn measure(link: Link) -> Measured {
+    let mut measured = attempt(link);
+    measured.outcome = measured.outcome.assert_success();
+    measured
+}
+
+pub fn attempt(link: Link) -> Measured {
     let (finished, until_finished) = mpsc::channel::<()>();
     let sampler = std::thread::spawn(move || {
         let mut peak = 0;
@@ -25,7 +32,7 @@ pub fn measure(link: Link) -> Measured {
         peak
     });
     let started = Instant::now();
-    let outcome = link.succeeds();
+    let outcome = link.run();
     let seconds = started.elapsed().as_secs_f64();
     drop(finished);
     let peak = sampler.join().expect("sampling does not panic");

@@ -63,7 +63,8 @@ impl Results {
 
     /// The faster of ld64.lld and Apple's ld64. Both redo a full-LTO link whatever has changed.
     pub fn best_peer_seconds(&self, program: Program) -> Option<f64> {
-        let peers = ["lld/seconds", "ld64/seconds"].map(|name| self.median(program, name));
-        Some(peers[0]?.min(peers[1]?))
+        let lld = self.median(program, "lld/seconds")?;
+        let ld64 = self.median(program, "ld64/seconds");
+        Some(ld64.map_or(lld, |ld64| ld64.min(lld)))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use ltod_tests::Server;
 use ltod_tests::corpus::{Program, Stage};
 
-use crate::measure::{Measured, measure};
+use crate::measure::{Measured, attempt, measure};
 use crate::results::Results;
 use crate::{Section, Selection, inputs};
 
@@ -87,7 +87,13 @@ impl Round<'_> {
     fn peers(&mut self) -> Result<()> {
         let stage = Stage::new(&self.program.variant().build()?);
         self.record_cold("lld", &measure(stage.lld()))?;
-        self.record_cold("ld64", &measure(stage.ld64()))
+        // Apple's linker rejects some valid programs. That leaves lld as the only peer.
+        let ld64 = attempt(stage.ld64());
+        if ld64.outcome.status.success() {
+            return self.record_cold("ld64", &ld64);
+        }
+        eprint!("{}", ld64.outcome.stderr);
+        self.record("ld64/failed", 1.0)
     }
 
     fn thin_lto(&mut self) -> Result<()> {
