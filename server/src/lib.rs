@@ -27,8 +27,21 @@ use crate::cli::Command;
 /// Does what the command line says.
 pub fn run() -> anyhow::Result<ExitCode> {
     match cli::parse()? {
-        Command::Serve(settings) => serve::run(*settings).map(|()| ExitCode::SUCCESS),
+        Command::Serve(settings) => {
+            use_huge_pages(false);
+            serve::run(*settings).map(|()| ExitCode::SUCCESS)
+        }
         Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
-        Command::Worker(worker) => Ok(worker.run(serve::code_identity(), ltod_llvm::run_worker)),
+        Command::Worker(worker) => {
+            use_huge_pages(true);
+            Ok(worker.run(serve::code_identity(), ltod_llvm::run_worker))
+        }
     }
+}
+
+/// Huge pages speed up LLVM, but cost each of the server's many threads megabytes. A worker
+/// inherits the server's choice, so it must make its own.
+fn use_huge_pages(wanted: bool) {
+    // A kernel that refuses has no huge pages to choose about.
+    let _ = rustix::thread::disable_transparent_huge_pages(!wanted);
 }
