@@ -9,7 +9,7 @@ BENCH := LTOD_TEST_BIN=target/release $(CARGO) run --quiet --locked --package lt
 .PHONY: build setup setup-tests test demo bench farm fuzz package
 
 build: setup
-	$(CARGO) build --locked --release --package ltod --package ltod-client
+	$(CARGO) build --locked --release
 	ln -sf ld64-ltod target/release/ld64.ltod
 
 setup:
