@@ -4,7 +4,7 @@ export LTOD_TOOLCHAIN ?= $(CURDIR)/.toolchain
 RUST_IS_RECENT := $(shell rustc --version 2>/dev/null | awk -F. '$$2 >= 95')
 RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
-BENCH := LTOD_TEST_BIN=target/release $(CARGO) run --quiet --locked --package ltod-tests --bin ltod-bench --
+BENCH := $(RUST) target/release/ltod-bench
 
 .PHONY: build setup setup-tests test demo bench farm fuzz package
 
