@@ -54,21 +54,22 @@ fn module(file: usize, linkages: &[Option<&str>], rng: &mut Rng) -> String {
 
 /// For each file, how it defines each symbol. Every symbol has a definition, at most one strong.
 fn linkages(rng: &mut Rng) -> [[Option<&'static str>; SYMBOLS]; FILES] {
-    let mut files = [[None; SYMBOLS]; FILES];
-    for symbol in 0..SYMBOLS {
+    let by_symbol: [_; SYMBOLS] = std::array::from_fn(|_| {
+        let mut files = [None; FILES];
         let kinds: &[&str] = match rng.usize(..4) {
             0 => &["linkonce_odr"],
             1 => &["weak"],
             _ => &["weak", "common"],
         };
         for _ in 0..rng.usize(1..4) {
-            files[rng.usize(..FILES)][symbol] = rng.choice(kinds).copied();
+            files[rng.usize(..FILES)] = rng.choice(kinds).copied();
         }
         if kinds.len() > 1 && rng.bool() {
-            files[rng.usize(..FILES)][symbol] = Some("");
+            files[rng.usize(..FILES)] = Some("");
         }
-    }
-    files
+        files
+    });
+    std::array::from_fn(|file| by_symbol.map(|files| files[file]))
 }
 
 /// Builds a program, and returns the arguments that link it.
