@@ -20,7 +20,7 @@ setup-tests:
 
 test: setup-tests
 	$(CARGO) build --locked --workspace --all-targets
-	$(CARGO) test --locked --workspace
+	$(CARGO) test --locked --workspace --no-fail-fast
 
 demo: build
 	@$(BENCH) demo

@@ -22,6 +22,18 @@ pub struct Layout {
     temporaries_made: AtomicU64,
 }
 
+/// Makes the store this process's own.
+pub struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a child that is just being started holds a copy of the descriptor.
+    fn drop(&mut self) {
+        if let Err(error) = self.0.unlock() {
+            tracing::warn!(%error, "cannot unlock the store");
+        }
+    }
+}
+
 impl Layout {
     pub fn new(dir: &Path) -> Result<Self> {
         let root = dir.join(FORMAT_FOLDER);
@@ -35,12 +47,11 @@ impl Layout {
         })
     }
 
-    /// The store is this process's for as long as the returned file is open.
-    pub fn lock(&self) -> Result<File> {
+    pub fn lock(&self) -> Result<Lock> {
         let path = self.root.join("lock");
         let file = File::create(&path).map_err(Error::at(&path))?;
         match file.try_lock() {
-            Ok(()) => Ok(file),
+            Ok(()) => Ok(Lock(file)),
             Err(TryLockError::WouldBlock) => Err(Error::InUse(self.root.clone())),
             Err(TryLockError::Error(cause)) => Err(Error::at(&path)(cause)),
         }
@@ -131,5 +142,21 @@ pub fn discard(path: &Path) {
     };
     if let Err(error) = crate::error::if_present(removed, path) {
         tracing::warn!(%error, "cannot remove a file from the store");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_the_descriptor_does_not_keep_the_lock() {
+        let dir = tempfile::tempdir().unwrap();
+        let layout = Layout::new(dir.path()).unwrap();
+        let lock = layout.lock().unwrap();
+        let _inherited = lock.0.try_clone().unwrap();
+        assert!(matches!(layout.lock(), Err(Error::InUse(_))));
+        drop(lock);
+        layout.lock().unwrap();
     }
 }

@@ -18,7 +18,6 @@ mod upload;
 mod verify;
 
 use std::{
-    fs::File,
     path::Path,
     sync::{Arc, Mutex, mpsc},
     thread,
@@ -76,7 +75,7 @@ struct Shared {
     pins: Mutex<Pins>,
     uploads: upload::Claims,
     /// Last, so that the next process finds the index closed.
-    _lock: File,
+    _lock: layout::Lock,
 }
 
 impl Store {
