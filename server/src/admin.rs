@@ -42,6 +42,8 @@ impl Admin for AdminService {
             store_bytes: usage.bytes,
             store_entries: usage.entries,
             links_running: counters.links_running,
+            saved_bytes: counters.saved_bytes,
+            saved_ms: counters.saved_ms,
         }))
     }
 

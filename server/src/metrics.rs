@@ -12,7 +12,7 @@ type Reading = fn(&Counters, &Usage) -> u64;
 
 /// Those whose names end in `_total` are counters, and the others gauges.
 #[rustfmt::skip]
-const METRICS: [(&str, &str, Reading); 10] = [
+const METRICS: [(&str, &str, Reading); 12] = [
     ("links_total", "Links that ended.", |c, _| c.links),
     ("links_failed_total", "Links that ended without outputs.", |c, _| c.links_failed),
     ("result_hits_total", "Links served from the result cache.", |c, _| c.result_hits),
@@ -20,6 +20,8 @@ const METRICS: [(&str, &str, Reading); 10] = [
     ("shards_compiled_total", "Shards that no cache held.", |c, _| c.shards_compiled),
     ("uploaded_bytes_total", "Bytes of blobs received.", |c, _| c.uploaded_bytes),
     ("uploaded_blobs_total", "Blobs received.", |c, _| c.uploaded_blobs),
+    ("saved_bytes_total", "Bytes of inputs that needed no upload.", |c, _| c.saved_bytes),
+    ("saved_seconds_total", "One core's time that hits spared.", |c, _| c.saved_ms / 1000),
     ("links_running", "Links uploading, waiting or running.", |c, _| c.links_running.into()),
     ("store_bytes", "Size of the store.", |_, usage| usage.bytes),
     ("store_entries", "Blobs and records in the store.", |_, usage| usage.entries),

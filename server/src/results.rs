@@ -58,6 +58,8 @@ impl Results {
                 objects: original.objects,
                 archives: original.archives,
                 dylibs: original.dylibs,
+                work_ms: original.work_ms,
+                saved_ms: original.work_ms,
                 ..Summary::default()
             });
             outcome

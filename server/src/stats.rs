@@ -19,6 +19,8 @@ pub struct Counters {
     pub shards_compiled: u64,
     pub uploaded_bytes: u64,
     pub uploaded_blobs: u64,
+    pub saved_bytes: u64,
+    pub saved_ms: u64,
     #[serde(skip)]
     pub links_running: u32,
 }

@@ -99,6 +99,8 @@ fn format_json(stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String
         "shards_compiled": stats.shards_compiled,
         "uploaded_bytes": stats.uploaded_bytes,
         "uploaded_blobs": stats.uploaded_blobs,
+        "saved_bytes": stats.saved_bytes,
+        "saved_ms": stats.saved_ms,
         "store_bytes": stats.store_bytes,
         "store_entries": stats.store_entries,
         "fallbacks": fallbacks,
@@ -128,6 +130,14 @@ fn format_text(stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String
                 "{} in {} blobs",
                 ByteSize(stats.uploaded_bytes),
                 stats.uploaded_blobs
+            ),
+        ),
+        (
+            "Saved",
+            format!(
+                "{} of uploads, {:.1} s of one core's work",
+                ByteSize(stats.saved_bytes),
+                stats.saved_ms as f64 / 1e3
             ),
         ),
         (

@@ -31,7 +31,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show hit rates, the cache's size, and how often links went to your own linker
+    /// Show hit rates, bytes and time saved, the cache's size, and how often links went to your own linker
     Stats {
         /// Print the counters as JSON
         #[arg(long)]

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, Weak},
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use ltod_store::Lease;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
-use crate::locked;
+use crate::{CompiledUnit, locked};
 
 pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
     // Listed in full, so that a new field cannot be left out of the key.
@@ -30,30 +31,34 @@ pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
-    object: Digest,
-    /// Without its object.
-    rest: Compiled,
+pub(crate) struct Record {
+    pub object: Digest,
+    /// Stored without its object.
+    pub compiled: Compiled,
+    pub work: Duration,
 }
 
 /// Misses if the object has been evicted or damaged.
-pub(crate) fn fetch(lease: &Lease, key: &Key) -> Result<Option<(Compiled, Digest)>> {
-    let Some(record) = lease.recall::<Record>(key)? else {
+pub(crate) fn fetch(lease: &Lease, key: &Key) -> Result<Option<Record>> {
+    let Some(mut record) = lease.recall::<Record>(key)? else {
         return Ok(None);
     };
-    let found = lease.read(&record.object)?.map(|object| Compiled {
-        object,
-        ..record.rest
-    });
-    Ok(found.map(|compiled| (compiled, record.object)))
+    Ok(lease.read(&record.object)?.map(|object| {
+        record.compiled.object = object;
+        record
+    }))
 }
 
-pub(crate) fn remember(lease: &Lease, key: &Key, unit: &Compiled, object: Digest) -> Result<()> {
-    let rest = Compiled {
-        object: Bytes::new(),
-        ..unit.clone()
+pub(crate) fn remember(lease: &Lease, key: &Key, unit: &CompiledUnit) -> Result<()> {
+    let record = Record {
+        object: unit.digest,
+        compiled: Compiled {
+            object: Bytes::new(),
+            ..unit.compiled.clone()
+        },
+        work: unit.work,
     };
-    Ok(lease.remember(key, &Record { object, rest })?)
+    Ok(lease.remember(key, &record)?)
 }
 
 /// One lock for each unit in flight. Its holder compiles, and whoever comes next finds the unit

@@ -24,6 +24,8 @@ pub struct CompiledUnit {
     /// When the work began, after any wait for a core.
     pub started: Instant,
     pub took: Duration,
+    /// What compiling took, whether now or when the unit was cached.
+    pub work: Duration,
 }
 
 impl LinkExecutor {
@@ -46,10 +48,11 @@ impl LinkExecutor {
         let _turn = shared.flights.take_turn(namespace, key).await;
         let (lease, started) = (self.0.lease.clone(), Instant::now());
         match spawn_blocking(move || cache::fetch(&lease, &key)).await?? {
-            Some((compiled, digest)) => Ok(CompiledUnit {
-                digest,
+            Some(record) => Ok(CompiledUnit {
+                digest: record.object,
                 cached: true,
-                ..CompiledUnit::finished(compiled, started)
+                work: record.work,
+                ..CompiledUnit::finished(record.compiled, started)
             }),
             None => self.compile_and_store(job, cost, Some(key)).await,
         }
@@ -116,13 +119,15 @@ impl LinkExecutor {
 impl CompiledUnit {
     /// Its digest is filled in by whoever touches the store.
     fn finished(compiled: Compiled, started: Instant) -> Self {
+        let took = started.elapsed();
         Self {
             compiled,
             digest: Digest([0; 32]),
             cached: false,
             remote: false,
             started,
-            took: started.elapsed(),
+            took,
+            work: took,
         }
     }
 
@@ -138,7 +143,7 @@ impl CompiledUnit {
         }
         self.digest = lease.put(&self.compiled.object)?;
         if let Some(key) = key {
-            cache::remember(lease, &key, &self.compiled, self.digest)?;
+            cache::remember(lease, &key, &self)?;
         }
         Ok(self)
     }

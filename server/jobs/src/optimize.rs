@@ -47,6 +47,8 @@ pub struct ModuleInput {
     pub name: String,
     /// One for each of its scanned symbols.
     pub resolutions: Vec<Resolution>,
+    /// No earlier link had it, so its shards are cut first. The output does not depend on this.
+    pub is_new: bool,
 }
 
 /// The linker's verdict on one symbol of one module: `llvm::lto::SymbolResolution`.
@@ -58,7 +60,7 @@ pub struct Resolution {
     pub exported: bool,
 }
 
-/// A shard or a ThinLTO backend. Units arrive largest first where that is known.
+/// A shard or a ThinLTO backend. Those that are likely to need compiling arrive first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unit {
     /// Its place in link order. Positions are unique, and may have gaps. A

@@ -208,6 +208,8 @@ impl<'a> Pipeline<'a> {
         summary.shards = generated.objects.len() as u32;
         summary.shards_compiled = generated.compiled;
         summary.shards_remote = generated.compiled_remotely;
+        summary.work_ms = generated.work().as_millis() as u64;
+        summary.saved_ms = generated.saved().as_millis() as u64;
         generated.report(self.diagnostics);
         if resolved.modules.is_empty() {
             return Ok(());

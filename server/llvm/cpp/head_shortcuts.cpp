@@ -1,6 +1,7 @@
 #include "head_shortcuts.h"
 
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
 
@@ -21,21 +22,36 @@ uint64_t shapeOf(const Function &F) {
   return Shape;
 }
 
+bool asksForInlining(const Use &Callee) {
+  auto *Call = dyn_cast<CallBase>(Callee.getUser());
+  return Call && Call->getAttributes().hasFnAttr(Attribute::AlwaysInline);
+}
+
 } // namespace
 
-HeadShortcuts::HeadShortcuts(const Module &M, PassInstrumentationCallbacks &Callbacks) {
+HeadShortcuts::HeadShortcuts(const Module &M, PassInstrumentationCallbacks &Callbacks)
+    : HasProfile(M.getProfileSummary(/*IsCS=*/false) || M.getProfileSummary(/*IsCS=*/true)) {
   for (const Function &F : M)
-    if (!F.isDeclaration())
+    if (!F.isDeclaration()) {
       Shapes[F.getName()] = shapeOf(F);
+      CallsAlwaysInline |= (F.hasFnAttribute(Attribute::AlwaysInline) && !F.use_empty()) ||
+                           any_of(F.uses(), asksForInlining);
+    }
 
   Callbacks.registerShouldRunOptionalPassCallback([this](StringRef Pass, Any Unit) {
-    if (!Active)
-      return true;
-    if (Pass != "InstCombinePass" && Pass != "AggressiveInstCombinePass")
-      return Pass != "CalledValuePropagationPass";
-    const Function *F = any_cast<const Function *>(Unit);
-    return Shapes.lookup(F->getName()) != shapeOf(*F);
+    const Function *const *F = any_cast<const Function *>(&Unit);
+    return !Active || shouldRun(Pass, F ? *F : nullptr);
   });
+}
+
+bool HeadShortcuts::shouldRun(StringRef Pass, const Function *F) const {
+  if (Pass == "InstCombinePass" || Pass == "AggressiveInstCombinePass")
+    return Shapes.lookup(F->getName()) != shapeOf(*F);
+  if (Pass == "PromotePass")
+    return any_of(F->getEntryBlock(), IsaPred<AllocaInst>);
+  if (Pass == "PGOIndirectCallPromotion")
+    return HasProfile;
+  return Pass != "CalledValuePropagationPass";
 }
 
 } // namespace ltod

@@ -106,7 +106,7 @@ private:
       return createStringError("its symbols differ from those that were resolved");
 
     std::vector<lto::SymbolResolution> Resolutions;
-    Origins.beginModule((*File)->getSourceFileName());
+    Origins.beginModule((*File)->getSourceFileName(), Input.is_new);
     for (auto [Symbol, From] : zip((*File)->symbols(), Input.resolutions)) {
       lto::SymbolResolution &To = Resolutions.emplace_back();
       To.Prevailing = From.prevailing;
@@ -144,7 +144,7 @@ private:
     saveTemporary(Task, M, "0.preopt");
     if (Task == 0) {
       translateAppleAttributes(M);
-      Origins.finish();
+      Origins.finish(M);
     }
     return true;
   }

@@ -10,6 +10,7 @@
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/IPO/Inliner.h"
 #include "llvm/Transforms/IPO/LowerTypeTests.h"
 #include "llvm/Transforms/IPO/WholeProgramDevirt.h"
 
@@ -39,13 +40,7 @@ public:
   std::pair<ModulePassManager, ModulePassManager> headAndTail(ModuleSummaryIndex *Index) {
     ModulePassManager Head = Builder.buildLTODefaultPipeline(Level, Index), Tail;
     auto &All = Head.Passes; // Private to LLVM.
-    auto Last = find_if(All, [&](auto &Pass) {
-      std::string Text;
-      raw_string_ostream Stream(Text);
-      Pass->printPipeline(
-          Stream, [&](StringRef Class) { return Callbacks.getPassNameForClassName(Class); });
-      return StringRef(Text).starts_with("cgscc(argpromotion");
-    });
+    auto Last = findPass(Head, "cgscc(argpromotion");
     if (Last != All.end()) {
       std::move(Last + 1, All.end(), std::back_inserter(Tail.Passes));
       All.erase(Last + 1, All.end());
@@ -58,6 +53,8 @@ public:
   void runAsHead(ModulePassManager Head, bool TailFollows) {
     if (TailFollows)
       Shortcuts.emplace(M, Callbacks);
+    if (Shortcuts && !Shortcuts->hasMandatoryInlining())
+      dropMandatoryInliner(Head);
     run(std::move(Head));
     if (Shortcuts)
       Shortcuts->headIsOver();
@@ -70,6 +67,27 @@ public:
   }
 
 private:
+  // The lists of passes are private to LLVM.
+  decltype(ModulePassManager::Passes)::iterator findPass(ModulePassManager &Among,
+                                                         StringRef Prefix) {
+    return find_if(Among.Passes, [&](auto &Pass) {
+      std::string Text;
+      raw_string_ostream Stream(Text);
+      Pass->printPipeline(
+          Stream, [&](StringRef Class) { return Callbacks.getPassNameForClassName(Class); });
+      return StringRef(Text).starts_with(Prefix);
+    });
+  }
+
+  void dropMandatoryInliner(ModulePassManager &Head) {
+    auto Found = findPass(Head, "cgscc(inline<only-mandatory>,inline)");
+    if (Found == Head.Passes.end() || (*Found)->name() != ModuleInlinerWrapperPass::name())
+      return;
+    using Wrapped = detail::PassModel<Module, ModuleInlinerWrapperPass, ModuleAnalysisManager>;
+    auto &Rounds = static_cast<Wrapped &>(**Found).Pass.getPM().Passes;
+    Rounds.erase(Rounds.begin());
+  }
+
   static OptimizationLevel levelOf(const lto::Config &Conf) {
     const OptimizationLevel Levels[] = {OptimizationLevel::O0, OptimizationLevel::O1,
                                         OptimizationLevel::O2, OptimizationLevel::O3};

@@ -49,6 +49,7 @@ fn module_input(module: jobs::ModuleInput) -> ffi::ModuleInput {
     ffi::ModuleInput {
         path: module.path.display().to_string(),
         name: module.name,
+        is_new: module.is_new,
         resolutions: module.resolutions.into_iter().map(resolution).collect(),
     }
 }

@@ -28,6 +28,7 @@ mod bridge {
         path: String,
         name: String,
         resolutions: Vec<Resolution>,
+        is_new: bool,
     }
 
     struct OptimizeJob {

@@ -2,9 +2,11 @@
 
 use std::{
     ffi::{CStr, c_char},
-    fs, hint, io,
+    hint, io,
     process::ExitCode,
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
+    time::Duration,
 };
 
 use llvm_sys::{error_handling, target};
@@ -53,7 +55,7 @@ fn serve() -> io::Result<()> {
 }
 
 fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
-    prefault_heap(&job);
+    let _prefaulting = prefault_heap();
     let sink = Sink::default();
     let printed = capture.during(|| ffi::optimize(&convert::optimize_job(job), &sink))?;
     let collected = sink.finish();
@@ -69,19 +71,22 @@ fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
     Ok(())
 }
 
-/// Has another core take the page faults for memory that the merged module is sure to need. The
-/// allocator hands the pages on.
-fn prefault_heap(job: &OptimizeJob) {
-    const HEAP_PER_BITCODE_BYTE: u64 = 12;
+/// Has another core take the page faults of a growing heap, until the sender is dropped. The
+/// allocator hands out its lowest free memory, so a block that is touched and freed is used next.
+fn prefault_heap() -> mpsc::Sender<()> {
+    const AHEAD: usize = 24 << 20;
     const PAGE: usize = 4096;
-    let paths: Vec<_> = job.modules.iter().map(|it| it.path.clone()).collect();
+    const PAUSE: Duration = Duration::from_millis(20);
+    let (sender, wanted) = mpsc::channel();
     thread::spawn(move || {
-        let bitcode: u64 = paths.iter().flat_map(fs::metadata).map(|it| it.len()).sum();
-        let mut heap = Vec::<u8>::with_capacity((bitcode * HEAP_PER_BITCODE_BYTE) as usize);
-        for byte in heap.spare_capacity_mut().iter_mut().step_by(PAGE) {
-            hint::black_box(byte.write(0));
+        while wanted.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+            let mut block = Vec::<u8>::with_capacity(AHEAD);
+            for byte in block.spare_capacity_mut().iter_mut().step_by(PAGE) {
+                hint::black_box(byte.write(0));
+            }
         }
     });
+    sender
 }
 
 fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {

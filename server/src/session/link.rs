@@ -10,7 +10,7 @@ use super::{
     Session,
     attempt::{Attempt, Begin},
     download::Held,
-    upload::Check,
+    upload::{Check, total_size},
 };
 use crate::{
     limits::Inventory,
@@ -40,6 +40,7 @@ impl Session {
             return self.warm(warming, job, &inputs, &results).await;
         }
         if let Some(outcome) = self.replay(&results, held).await? {
+            self.count_saved(total_size(&inputs));
             return Ok(outcome);
         }
 

@@ -151,6 +151,7 @@ impl Session {
         self.state.stats.update(&self.caller.namespace, |counters| {
             counters.links += 1;
             counters.links_failed += u64::from(!linked);
+            counters.saved_ms += summary.map_or(0, |summary| summary.saved_ms);
             match summary {
                 Some(summary) if summary.result_cache_hit => counters.result_hits += 1,
                 Some(summary) => {

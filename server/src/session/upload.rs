@@ -33,10 +33,20 @@ impl Session {
         check: Check,
     ) -> anyhow::Result<()> {
         let mut missing = block_in_place(|| find_missing(lease, blobs, check))?;
+        if check == Check::Presence {
+            self.count_saved(total_size(blobs) - total_size(&missing));
+        }
         while !missing.is_empty() {
             missing = self.receive(lease, &missing).await?;
         }
         Ok(())
+    }
+
+    pub(super) fn count_saved(&self, bytes: u64) {
+        let stats = &self.state.stats;
+        stats.update(&self.caller.namespace, |counters| {
+            counters.saved_bytes += bytes
+        });
     }
 
     /// Returns the blobs to ask for again, because what an earlier upload left of them was bad.
@@ -106,6 +116,10 @@ impl Incoming {
             _ => Ok(data),
         }
     }
+}
+
+pub(super) fn total_size(blobs: &[Declared]) -> u64 {
+    blobs.iter().map(|blob| blob.size).sum()
 }
 
 fn begin(lease: &Lease, blob: Declared) -> Incoming {

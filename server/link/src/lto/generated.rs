@@ -35,6 +35,8 @@ pub struct Run {
     pub remote: bool,
     pub started: Instant,
     pub took: Duration,
+    /// What compiling took, whether now or when the unit was cached.
+    pub work: Duration,
     /// Each function, and the index of its module if that is known.
     pub origins: Vec<(String, Option<u32>)>,
     pub fingerprints: Vec<(String, u64)>,
@@ -54,6 +56,8 @@ pub struct Generated {
     pub printed: Vec<String>,
     pub temporaries: Vec<Output>,
     pub phases_ms: Vec<(String, f64)>,
+    /// How long the optimizer ran.
+    pub optimizing: Duration,
 }
 
 impl Generated {
@@ -61,6 +65,16 @@ impl Generated {
         self.diagnostics
             .iter()
             .any(|said| said.severity == Severity::Error)
+    }
+
+    /// What all of it takes one core, with nothing cached.
+    pub fn work(&self) -> Duration {
+        self.optimizing + self.runs.iter().map(|run| run.work).sum()
+    }
+
+    pub fn saved(&self) -> Duration {
+        let hits = self.runs.iter().filter(|run| run.cached);
+        hits.map(|run| run.work).sum()
     }
 
     /// The symbols that the objects use, and that none of them defines.

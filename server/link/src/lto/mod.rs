@@ -11,6 +11,8 @@ use anyhow::{Result, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
 use ltod_jobs::{ModuleInput, OptimizeJob, Reply};
 use ltod_proto::Progress;
+use ltod_shared::Digest;
+use rustc_hash::FxHashSet;
 use tokio::task::block_in_place;
 
 pub use generated::{Generated, GeneratedObject};
@@ -40,13 +42,16 @@ impl<'a> Lto<'a> {
     /// optimizer starts over with LLVM's own checks, which repair it or say what is wrong.
     pub async fn run(&self, inputs: &Inputs, modules: &[Module]) -> Result<Generated> {
         self.progress("optimize", 0, 0);
-        let job = block_in_place(|| self.job(inputs, modules))?;
         let digests = modules
             .iter()
             .map(|module| inputs.objects[module.object].digest);
-        if !self.options.skip_verification
-            && let Some(pending) = verify::pending(self.workspace, digests)?
-        {
+        let pending = match self.options.skip_verification {
+            true => None,
+            false => verify::pending(self.workspace, digests)?,
+        };
+        let new = pending.iter().flatten().collect();
+        let job = block_in_place(|| self.job(inputs, modules, &new))?;
+        if let Some(pending) = pending {
             let mut trusting = pin!(self.generate(OptimizeJob {
                 inputs_verified: true,
                 ..job.clone()
@@ -61,13 +66,19 @@ impl<'a> Lto<'a> {
         self.generate(job).await
     }
 
-    fn job(&self, inputs: &Inputs, modules: &[Module]) -> Result<OptimizeJob> {
+    fn job(
+        &self,
+        inputs: &Inputs,
+        modules: &[Module],
+        new: &FxHashSet<&Digest>,
+    ) -> Result<OptimizeJob> {
         let modules = modules.iter().map(|module| {
             let object = &inputs.objects[module.object];
             Ok(ModuleInput {
                 path: self.workspace.stage(&object.digest)?,
                 name: object.name.clone(),
                 resolutions: module.resolutions.clone(),
+                is_new: new.contains(&object.digest),
             })
         });
         Ok(OptimizeJob {
@@ -83,6 +94,7 @@ impl<'a> Lto<'a> {
 
     async fn generate(&self, job: OptimizeJob) -> Result<Generated> {
         let mut replies = pin!(self.workspace.executor.optimize(job).await?);
+        let started = Instant::now();
         let mut generated = Generated::default();
         let mut compiling = FuturesUnordered::new();
         let mut finished = Vec::new();
@@ -106,7 +118,9 @@ impl<'a> Lto<'a> {
             }
         }
         // Shards compile while others are still being cut. Only the wait after that is theirs.
-        let waited = optimized_at.map_or(0.0, |at| milliseconds(at.elapsed()));
+        let optimized_at = optimized_at.unwrap_or(started);
+        generated.optimizing = optimized_at - started;
+        let waited = milliseconds(optimized_at.elapsed());
         generated.phases_ms.push(("compile".to_owned(), waited));
         finished.sort_by_key(|unit| unit.position);
         finished

@@ -61,6 +61,7 @@ pub async fn finish(unit: Unit, options: &LtoOptions, workspace: &Workspace) -> 
             remote: done.remote,
             started: done.started,
             took: done.took,
+            work: done.work,
             origins: unit.functions,
             fingerprints: compiled.fingerprints,
         },

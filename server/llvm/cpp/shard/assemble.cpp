@@ -47,9 +47,10 @@ bool staysBehind(const NamedMDNode &List) {
 
 } // namespace
 
-Assembler::Assembler(Program &Whole, DebugLists &Lists, const Settings &How)
-    : Whole(Whole), Lists(Lists), How(How), Parked(Whole.Symbols.size()) {
+Assembler::Assembler(Program &Whole, DebugLists &Lists, SharedTypes &Types, const Settings &How)
+    : Whole(Whole), Lists(Lists), Types(Types), How(How), Parked(Whole.Symbols.size()) {
   Lists.clear();
+  Types.declareAll();
   for (SymbolId Id : Whole.ids())
     park(Id);
 }
@@ -94,6 +95,8 @@ Written Assembler::write(const Shard &Plan, uint32_t Position) {
     Parked[Id]->showContents();
 
   std::vector<DICompileUnit *> Filled = Lists.fill(Plan.Owned, Plan.Remainders);
+  for (DICompositeType *Type : Plan.Types)
+    Types.define(Type);
   MetadataWalk Walk(M.getContext());
   addDebugInfo(M, Plan, Filled, Walk);
   nameLocals(M);
@@ -110,6 +113,8 @@ Written Assembler::write(const Shard &Plan, uint32_t Position) {
 
   for (DICompileUnit *Each : Filled)
     DebugLists::clear(*Each);
+  for (DICompositeType *Type : Plan.Types)
+    Types.declare(Type);
   takeBack();
   return Unit;
 }
@@ -205,6 +210,8 @@ void Assembler::addDebugInfo(Module &M, const Shard &Plan, ArrayRef<DICompileUni
     Walk.add(List);
   for (DICompileUnit *Unit : Filled)
     Walk.add(Unit);
+  for (DICompositeType *Type : Plan.Types)
+    Walk.add(Type);
 
   // What only metadata mentions is declared, but gets no alias: -g must not change the code.
   for (size_t Next = 0; Next < Walk.Globals.size(); ++Next) {
@@ -217,7 +224,7 @@ void Assembler::addDebugInfo(Module &M, const Shard &Plan, ArrayRef<DICompileUni
       for (SymbolId Used : Copy.Uses)
         Walk.Globals.insert(Whole[Used].Value);
   }
-  listCompileUnits(M, Plan.Name, /*NeedsAnchor=*/Plan.Owned.empty(), Walk);
+  listCompileUnits(M, Plan, Types, Walk);
 }
 
 void Assembler::takeBack() {

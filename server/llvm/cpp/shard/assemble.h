@@ -10,7 +10,7 @@ namespace ltod::shard {
 class Assembler {
 public:
   /// Takes the merged module apart.
-  Assembler(Program &Whole, DebugLists &Lists, const Settings &How);
+  Assembler(Program &Whole, DebugLists &Lists, SharedTypes &Types, const Settings &How);
 
   Written write(const Shard &Plan, uint32_t Position);
 
@@ -27,6 +27,7 @@ private:
 
   Program &Whole;
   DebugLists &Lists;
+  SharedTypes &Types;
   const Settings &How;
   /// By symbol; null for what was a declaration all along.
   std::vector<std::unique_ptr<ParkedDefinition>> Parked;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "metadata_walk.h"
+#include "partition.h"
 
 namespace ltod::shard {
 
@@ -9,8 +10,8 @@ namespace ltod::shard {
 /// linker merges the debug-map entries of neighbours whose first units have the same name.
 ///
 /// Linkers and dsymutil pass over an object without a described symbol, so a shard of debug info
-/// alone gets a one-byte anchor.
-void listCompileUnits(llvm::Module &M, llvm::StringRef ShardName, bool NeedsAnchor,
+/// alone gets an anchor. dsymutil keeps the types that the anchor's own type mentions.
+void listCompileUnits(llvm::Module &M, const Shard &Plan, const SharedTypes &Types,
                       MetadataWalk &Walk);
 
 } // namespace ltod::shard

@@ -79,6 +79,7 @@ void nameSymbols(Program &Whole, const Origins &From) {
     if (!Each.NeedsOwner)
       continue;
     Each.Origin = From.moduleOf(Merged);
+    Each.Change = From.noveltyOf(Merged, Each.Origin);
     auto *Variable = dyn_cast<GlobalVariable>(Each.Value);
     Each.IsDescribedVariable =
         Variable && !Variable->hasPrivateLinkage() && Variable->hasMetadata(LLVMContext::MD_dbg);

@@ -1,5 +1,6 @@
 #include "origins.h"
 
+#include "llvm/IR/Instruction.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
 
@@ -7,7 +8,8 @@ using namespace llvm;
 
 namespace ltod::shard {
 
-void Origins::beginModule(StringRef SourcePath) {
+void Origins::beginModule(StringRef SourcePath, bool IsNew) {
+  AreNew.push_back(IsNew);
   SourceNames.push_back(sys::path::filename(SourcePath).str());
 }
 
@@ -25,11 +27,25 @@ void Origins::addNewLocals(const Module &Merged) {
   addNewLocalsOf(Merged.globals());
 }
 
-void Origins::finish() {
+void Origins::finish(const Module &Merged) {
   for (auto [Value, Module] : Locals)
     if (Value->hasName())
       ByName[Value->getName()] = Module;
   Locals.clear();
+
+  if (!is_contained(AreNew, false))
+    return;
+  for (const Function &F : Merged)
+    if (noveltyOf(F.getName(), moduleOf(F.getName())) == Novelty::InNewInput)
+      for (const User *Use : F.users())
+        if (auto *Call = dyn_cast<Instruction>(Use))
+          CallersOfNew.insert(Call->getFunction()->getName());
+}
+
+Novelty Origins::noveltyOf(StringRef Name, std::optional<uint32_t> Module) const {
+  if (Module && AreNew[*Module])
+    return Novelty::InNewInput;
+  return CallersOfNew.contains(Name) ? Novelty::CallsNewInput : Novelty::None;
 }
 
 std::optional<uint32_t> Origins::moduleOf(StringRef Name) const {

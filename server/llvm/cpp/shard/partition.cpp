@@ -5,6 +5,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 
@@ -15,6 +16,8 @@ namespace {
 constexpr uint64_t SymbolOverhead = 4;
 /// A list entry brings a type or a declaration with it.
 constexpr uint64_t ListEntryWeight = 8;
+/// Describing a member is less work than compiling an instruction.
+constexpr uint64_t MembersPerInstruction = 4;
 
 struct Item {
   uint32_t Id;
@@ -42,8 +45,9 @@ void cut(ArrayRef<Item> Run, uint64_t Limit, function_ref<void(ArrayRef<Item>)> 
 
 class Partitioner {
 public:
-  Partitioner(Program &Whole, const DebugLists &Lists, const Settings &How)
-      : Whole(Whole), Lists(Lists), How(How), Together(Whole, Lists, How),
+  Partitioner(Program &Whole, const DebugLists &Lists, const SharedTypes &Types,
+              const Settings &How)
+      : Whole(Whole), Lists(Lists), Types(Types), How(How), Together(Whole, Lists, How),
         Members(Together.OrderedData + 1), ShardOfGroup(Members.size(), NoShard) {
     for (SymbolId Id : Whole.ids())
       if (Whole[Id].NeedsOwner)
@@ -68,6 +72,7 @@ public:
       findImports(Index);
     }
     placeRemainders();
+    placeTypes();
     return std::move(Shards);
   }
 
@@ -174,8 +179,24 @@ private:
     });
   }
 
+  void placeTypes() {
+    std::vector<Item> Items;
+    StringMap<uint64_t> Namesakes;
+    for (auto [Index, Each] : enumerate(Types.entries()))
+      Items.push_back(
+          {uint32_t(Index), xxh3_64bits(Each.Name) + Namesakes[Each.Name]++, Each.Weight});
+    cut(Items, limit(), [&](ArrayRef<Item> Run) {
+      Shard &Into = addShard("types-", Run.front());
+      for (const Item &Each : Run) {
+        Into.Types.push_back(Types.entries()[Each.Id].Type);
+        Into.Weight += Each.Weight / MembersPerInstruction;
+      }
+    });
+  }
+
   Program &Whole;
   const DebugLists &Lists;
+  const SharedTypes &Types;
   const Settings &How;
   Groups Together;
   /// By leader.
@@ -186,8 +207,9 @@ private:
 
 } // namespace
 
-std::vector<Shard> partition(Program &Whole, const DebugLists &Lists, const Settings &How) {
-  return Partitioner(Whole, Lists, How).run();
+std::vector<Shard> partition(Program &Whole, const DebugLists &Lists, const SharedTypes &Types,
+                             const Settings &How) {
+  return Partitioner(Whole, Lists, Types, How).run();
 }
 
 } // namespace ltod::shard

@@ -3,6 +3,7 @@
 
 #include "debug_lists.h"
 #include "program.h"
+#include "types.h"
 
 namespace ltod::shard {
 
@@ -17,10 +18,13 @@ struct Shard {
   std::vector<SymbolId> Folded;
   /// Indexes into `DebugLists::remainders`.
   std::vector<uint32_t> Remainders;
+  /// The shared types that it defines.
+  std::vector<llvm::DICompositeType *> Types;
   bool HasModuleAssembly = false;
 };
 
 /// The shards in link order, or none where all code must share one. Sets each symbol's owner.
-std::vector<Shard> partition(Program &Whole, const DebugLists &Lists, const Settings &How);
+std::vector<Shard> partition(Program &Whole, const DebugLists &Lists, const SharedTypes &Types,
+                             const Settings &How);
 
 } // namespace ltod::shard

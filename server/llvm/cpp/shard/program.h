@@ -1,6 +1,7 @@
 // The merged module as a graph of symbols with stable identities.
 #pragma once
 
+#include "origins.h"
 #include "split.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -20,6 +21,7 @@ struct Symbol {
   /// Unique, and unmoved by edits to other symbols.
   uint64_t Identity = 0;
   std::optional<uint32_t> Origin;
+  Novelty Change = Novelty::None;
   /// Instructions, or for data about as much work.
   uint64_t Weight = 0;
 

@@ -15,7 +15,8 @@ void split(Module &M, const Origins &From, const Settings &How,
   // Its pieces refer to one another in ways that no destructor expects.
   Program &Whole = *new Program(M, From, How);
   DebugLists Lists(Whole);
-  std::vector<Shard> Shards = partition(Whole, Lists, How);
+  SharedTypes &Types = *new SharedTypes(M);
+  std::vector<Shard> Shards = partition(Whole, Lists, Types, How);
   if (Shards.empty()) {
     Written Unit =
         writeWhole(M, How.RealLines, [&](StringRef Name) { return From.moduleOf(Name); });
@@ -23,10 +24,17 @@ void split(Module &M, const Origins &From, const Settings &How,
     return Send(Unit);
   }
 
-  Assembler &Pieces = *new Assembler(Whole, Lists, How);
+  Assembler &Pieces = *new Assembler(Whole, Lists, Types, How);
   std::vector<uint32_t> Order(Shards.size());
   std::iota(Order.begin(), Order.end(), 0);
-  stable_sort(Order, [&](uint32_t A, uint32_t B) { return Shards[A].Weight > Shards[B].Weight; });
+  std::vector<std::pair<Novelty, uint64_t>> Urgency;
+  for (const Shard &Each : Shards) {
+    Novelty Most = Novelty::None;
+    for (SymbolId Id : Each.Owned)
+      Most = std::max(Most, Whole[Id].Change);
+    Urgency.emplace_back(Most, Each.Weight);
+  }
+  stable_sort(Order, [&](uint32_t A, uint32_t B) { return Urgency[A] > Urgency[B]; });
   for (uint32_t Position : Order)
     Send(Pieces.write(Shards[Position], Position));
 }

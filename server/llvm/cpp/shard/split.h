@@ -52,7 +52,8 @@ struct Written {
 
 using OriginLookup = llvm::function_ref<std::optional<uint32_t>(llvm::StringRef Name)>;
 
-/// Writes the shards, largest first. Leaves `M` in pieces, fit only to be leaked.
+/// Writes the shards: first those that no cache is likely to hold, and among equals the largest.
+/// Leaves `M` in pieces, fit only to be leaked.
 void split(llvm::Module &M, const Origins &From, const Settings &How,
            llvm::function_ref<void(const Written &)> Send);
 
