@@ -75,11 +75,13 @@ impl Link<'_> {
         let held = Held::new(memo.outputs);
         let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
         let mut request = self.request(&held, &mut inputs)?;
-        let history = History::new(&settings.dir);
-        request
-            .held
-            .extend(history.held(line.output()).map(|record| record.to_wire()));
         report.time("hash", started);
+
+        let started = Instant::now();
+        let history = History::new(&settings.dir);
+        let record = history.held(line.output());
+        request.held.extend(record.map(|record| record.to_wire()));
+        report.time("history", started);
 
         let mut disk = Disk::new(search, &mut inputs);
         let mut session = Session {
@@ -108,7 +110,10 @@ impl Link<'_> {
             outputs,
         });
         report.time("write", started);
+
+        let started = Instant::now();
         let _ = history.keep(line.output(), &outcome, pieces.downloaded, report);
+        report.time("history", started);
         Ok(Ending::Linked(summary))
     }
 

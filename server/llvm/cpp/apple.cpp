@@ -31,4 +31,16 @@ void translateAppleAttributes(Module &M) {
   }
 }
 
+void exposePersonalities(Module &M) {
+  for (Function &F : M) {
+    auto *Routine = F.hasPersonalityFn() ? dyn_cast<Function>(F.getPersonalityFn()) : nullptr;
+    if (!Routine || !Routine->hasLocalLinkage())
+      continue;
+    // The mark is that of the aliases which stay in the symbol table.
+    Routine->setName(Routine->getName() + ".ltod.v");
+    Routine->setLinkage(GlobalValue::ExternalLinkage);
+    Routine->setVisibility(GlobalValue::HiddenVisibility);
+  }
+}
+
 } // namespace ltod

@@ -200,8 +200,11 @@ private:
   /// ThinLTO modules get here only when no pass is to run.
   Expected<bool> readyForCodegen(unsigned Task, Module &M) {
     saveTemporary(Task, M, "5.precodegen");
-    if (Task == 0)
+    if (Task == 0) {
+      if (Job.for_apple_linker)
+        exposePersonalities(M);
       return true;
+    }
     translateAppleAttributes(M);
     sendThin(Task, M, Stage::CodegenOnly);
     return false;

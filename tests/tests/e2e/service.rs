@@ -187,6 +187,8 @@ fn an_idle_server_exits_but_not_during_a_link() {
 fn statistics_outlive_the_server() {
     let (mut server, project) = (Server::start(), answer_project());
     let cold = answer_link(&project, &server).succeeds();
+    let unaided = server.stats();
+    assert_eq!([&unaided["saved_bytes"], &unaided["saved_ms"]], [0, 0]);
     answer_link(&project, &server).succeeds();
     let before = server.stats();
     server.ltoctl().arg("stop").succeeds();
@@ -201,4 +203,7 @@ fn statistics_outlive_the_server() {
     for name in ["uploaded_blobs", "shards", "shards_compiled"] {
         assert_eq!(before[name], cold.count(name), "{name}");
     }
+    let inputs = project.read("main.o").len() as u64;
+    assert!(before["saved_bytes"].as_u64() >= Some(inputs), "{before}");
+    assert!(before["saved_ms"].as_u64() > Some(0), "{before}");
 }

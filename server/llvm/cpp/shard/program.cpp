@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "../apple.h"
 #include "names.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -95,13 +96,15 @@ bool isUsedList(const GlobalValue &Value) {
 }
 
 Program::Program(Module &M, const Origins &From, const Settings &How) : Merged(M) {
+  for_each(M, dropIdlePersonality);
+  if (How.ForAppleLinker)
+    exposePersonalities(M);
   for (GlobalValue &Value : M.global_values())
     if (!isUsedList(Value)) {
       Ids[&Value] = Symbols.size();
       Symbols.emplace_back().Value = &Value;
     }
   markUsedLists();
-  for_each(M, dropIdlePersonality);
   for (Symbol &Each : Symbols) {
     Each.IsCopied = isCopied(Each, How);
     Each.NeedsOwner = !Each.Value->isDeclarationForLinker() && !Each.IsCopied;
