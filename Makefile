@@ -30,7 +30,7 @@ bench: build
 	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(RUNS),--runs $(RUNS))
 
 farm: setup-tests build
-	@$(RUST) deploy/farm/demo.sh
+	@deploy/farm/demo.sh
 
 fuzz: setup
 	$(RUST) fuzz/run.sh

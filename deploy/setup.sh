@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
-# --for-tests adds BuildBox, an S3 server and a browser, which the tests and `make farm` need.
+# --for-tests adds BuildBox, an S3 server, a debugger and a browser, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
 toolchain=$(realpath -m "${LTOD_TOOLCHAIN:-$deploy/../.toolchain}")
 
 debian_packages=(
-    build-essential ca-certificates git pkg-config python3-pip unzip
+    build-essential ca-certificates git pkg-config procps python3-pip unzip
     clang-22 lld-22 llvm-22 llvm-22-dev llvm-22-tools libpolly-22-dev libzstd-dev zlib1g-dev
     libc++-22-dev libc++abi-22-dev libclang-rt-22-dev libc6-dev-arm64-cross
     bubblewrap cmake csmith libcsmith-dev meson ninja-build qemu-user shellcheck valgrind
@@ -17,7 +17,7 @@ debian_packages=(
 for_tests=false
 if [ "${1:-}" = --for-tests ]; then
     for_tests=true
-    debian_packages+=(chromium)
+    debian_packages+=(chromium lldb-22)
 fi
 
 # Each row: the corpus program, its crate, the crate's version, and the folder to take from it.

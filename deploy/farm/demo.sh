@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Starts PostgreSQL, BuildGrid, two BuildBox workers and ltod on this machine, links a corpus
 # program through them, and checks the result against a link without the farm. It then measures
-# the overhead of an action, and projects the link onto larger farms.
+# the overhead of an action, projects the link onto larger farms, and links once more while a
+# worker is killed.
 set -euo pipefail
 
 program=${1:-libgit2}
@@ -86,11 +87,33 @@ measure_overhead() {
     overhead=$(logged tiny "the farm ran an action" ms | awk '{ ms[NR] = $1 } END { print ms[int((NR + 1) / 2)] }')
 }
 
-count() { grep -oP "\"$1\": *\K[0-9]+" "$work/farm.json"; }
+count() { grep -oP "\"$2\": *\K[0-9]+" "$work/$1.json"; }
+
+# Checks that the farm compiled all of the link NAME, and that its outputs are the local link's.
+compare() {
+    say "BuildGrid compiled $(count "$1" shards_remote) of $(count "$1" shards) shards"
+    [ "$(count "$1" shards_remote)" = "$(count "$1" shards)" ]
+    diff --recursive "$work/$1" "$work/local"
+    say "$program and its lto.o are byte for byte those of the local link"
+}
+
+# Prints a process and all its descendants.
+family() {
+    local child
+    echo "$1"
+    for child in $(pgrep --parent "$1"); do family "$child"; done
+}
+
+compiles() { ps -o args= -p "$(family "$1" | paste -sd,)" | grep 'ltod worker'; }
+
+kill_while_compiling() {
+    await compiles "$1"
+    family "$1" | xargs kill -KILL
+}
 
 say "installing BuildGrid and compiling $program, unless that is done"
 deploy/farm/install-buildgrid.sh "$toolchain/buildgrid"
-line=$(cargo run --quiet --locked --package ltod-tests --bin ltod-bench -- line "$program")
+line=$("$bin/ltod-bench" line "$program")
 
 work=$(mktemp -d)
 services=()
@@ -102,18 +125,23 @@ start_buildgrid
 for worker in worker-1 worker-2; do
     start "$worker" deploy/farm/worker.sh "http://$BUILDGRID_ADDRESS" "$work/$worker" 1
 done
+doomed_worker=${services[0]}
 
 on_farm=(--jobs 0 --remote-executor "grpc://$BUILDGRID_ADDRESS")
 
 say "linking $program on the farm, and then on one local core"
 link farm "$line" "${on_farm[@]}" --remote-actions 4 --remote-timeout 10m
 link local "$line" --jobs 1
-say "BuildGrid compiled $(count shards_remote) of $(count shards) shards"
-[ "$(count shards_remote)" = "$(count shards)" ]
-diff --recursive "$work/farm" "$work/local"
-say "$program and its lto.o are byte for byte those of the local link"
+compare farm
 
 measure_overhead
 say "the link took $(logged farm finished milliseconds) ms on the farm; an action costs $overhead ms"
 logged local "compiled a unit" ms |
     awk -v link="$(logged local finished milliseconds)" -v overhead="$overhead" -f deploy/farm/projection.awk
+
+say "linking again, and killing one worker in mid-link"
+start killer kill_while_compiling "$doomed_worker"
+killer=$!
+link bereaved "$line" "${on_farm[@]}" --remote-actions 4 --remote-timeout 10m
+wait "$killer"
+compare bereaved

@@ -14,6 +14,7 @@
 //! assert_eq!(project.run("app", &[]).code(), 42);
 //! ```
 
+mod bucket;
 pub mod corpus;
 mod dwarf;
 mod link;
@@ -24,7 +25,9 @@ mod project;
 mod server;
 mod target;
 pub mod toolchain;
+mod waiting;
 
+pub use bucket::Bucket;
 pub use dwarf::Dsym;
 pub use link::Link;
 pub use loader::loader_command;
@@ -33,3 +36,4 @@ pub use process::{Outcome, Run};
 pub use project::{Code, Project};
 pub use server::Server;
 pub use target::{Arch, Headers, Platform, Target};
+pub use waiting::wait_until;

@@ -177,6 +177,30 @@ impl Project {
         MachO::open(self.path(name))
     }
 
+    /// The bytes of `__text` that a map gives to the files whose names hold `part`.
+    pub fn mapped_code(&self, output: &str, map: &str, part: &str) -> u64 {
+        let map = self.read_text(map);
+        let text = self
+            .macho(output)
+            .section("__text")
+            .expect("a program has code");
+        let files = map
+            .lines()
+            .filter(|line| line.starts_with('[') && line.contains(part));
+        let files: Vec<_> = files
+            .map(|line| line.split_inclusive(']').next().unwrap())
+            .collect();
+        let number = |cell: &str| u64::from_str_radix(&cell[2..], 16).unwrap();
+        let rows = map
+            .lines()
+            .filter(|line| line.starts_with("0x"))
+            .map(|line| line.split('\t').collect::<Vec<_>>());
+        rows.filter(|row| files.iter().any(|file| row[2].starts_with(file)))
+            .filter(|row| (text.address..text.address + text.size).contains(&number(row[0])))
+            .map(|row| number(row[1]))
+            .sum()
+    }
+
     /// Runs a linked executable under the test loader.
     pub fn run(&self, executable: &str, args: &[&str]) -> Outcome {
         let mut loader = loader_command(&self.path(executable));

@@ -159,15 +159,12 @@ private:
     if (Error Bad = Job.inputs_verified ? Error::success() : checkValid(M))
       return Bad;
 
-    Stage Remaining = Stage::CodegenOnly;
-    if (!Job.codegen_only) {
-      Expected<bool> TailRemains = runHead(config(), M, index(), hasThinModules());
-      if (!TailRemains)
-        return TailRemains.takeError();
-      Remaining = *TailRemains ? Stage::Tail : Stage::CodegenOnly;
-      saveTemporary(Task, M, "4.opt");
-      endPhase("head");
-    }
+    Expected<bool> TailRemains = runHead(config(), M, index(), hasThinModules());
+    if (!TailRemains)
+      return TailRemains.takeError();
+    Stage Remaining = *TailRemains ? Stage::Tail : Stage::CodegenOnly;
+    saveTemporary(Task, M, "4.opt");
+    endPhase("head");
 
     forgetTypeNames();
     shard::Settings Settings{Job.shard_size,

@@ -165,9 +165,26 @@ impl Build {
         self.dir.join(Self::RESPONSE_FILE)
     }
 
-    fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let is_input = |arg: &&String| arg.ends_with(".o") || arg.ends_with(".rlib");
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let is_input = |arg: &&String| [".o", ".bc", ".rlib"].iter().any(|end| arg.ends_with(end));
         self.args.iter().filter(is_input).map(Path::new)
+    }
+
+    /// The build with lld's optimized module for its bitcode, and no passes left to run, so that
+    /// the same calls are inlined.
+    pub fn as_optimized_by_lld(&self) -> Result<Build> {
+        let module = self.lld_output()?.with_extension("0.4.opt.bc");
+        let others = self.args.iter().filter(|arg| !arg.ends_with(".o")).cloned();
+        let own = [
+            module.display().to_string(),
+            "--lto-O0".into(),
+            "--lto-CGO2".into(),
+        ];
+        let args = own.into_iter().chain(others).collect();
+        Ok(Build {
+            args,
+            ..self.clone()
+        })
     }
 
     /// What `ld64.lld` makes of this build. Its temporaries lie beside it.

@@ -54,6 +54,12 @@ impl Workstation {
         command
     }
 
+    /// What `ltoctl setup` says to paste.
+    fn snippet(&self, build_system: &str) -> String {
+        let mut ltoctl = self.project.command(toolchain::binary("ltoctl"));
+        ltoctl.args(["setup", build_system]).succeeds().stdout
+    }
+
     /// Builds what CMake or Meson has configured.
     fn build_with_ninja(&self) {
         self.command("ninja -j1 -C build").succeeds();
@@ -123,26 +129,36 @@ fn clang_builds_a_universal_program_and_its_dsym() {
 
 #[test]
 fn cmake_builds_a_project() {
+    let flags = [("CFLAGS", "-flto"), ("LDFLAGS", "-flto -fuse-ld=ltod")];
+    build_with_cmake(&Workstation::new(), "", &flags);
     let mac = Workstation::new();
+    build_with_cmake(&mac, &mac.snippet("cmake"), &[]);
+}
+
+fn build_with_cmake(mac: &Workstation, snippet: &str, environment: &[(&str, &str)]) {
     mac.project.write(
         "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.20)
+        format!(
+            "cmake_minimum_required(VERSION 3.20)
          project(example C)
+         {snippet}
          add_library(static STATIC answer.c)
          add_library(dynamic SHARED answer.c)
          add_library(plugin MODULE answer.c)
          add_executable(whole main.c)
          add_executable(client main.c)
          target_link_libraries(whole static)
-         target_link_libraries(client dynamic)",
+         target_link_libraries(client dynamic)"
+        ),
     );
     mac.command(&format!(
         "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_SYSTEM_NAME=Darwin \
          -DCMAKE_SYSTEM_VERSION=20 -DCMAKE_OSX_SYSROOT={}",
         toolchain::sdk().display()
     ))
-    .env("CFLAGS", "-flto")
-    .env("LDFLAGS", "-flto -fuse-ld=ltod")
+    // This host has no linker for macOS with which CMake could try the compiler.
+    .args((!snippet.is_empty()).then_some("-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"))
+    .envs(environment.iter().copied())
     .succeeds();
     mac.build_with_ninja();
     assert!(
@@ -155,7 +171,13 @@ fn cmake_builds_a_project() {
 
 #[test]
 fn meson_builds_a_project() {
+    let by_name = "[built-in options]\nb_lto = true\nc_link_args = ['-fuse-ld=ltod']\n";
+    build_with_meson(&Workstation::new(), by_name);
     let mac = Workstation::new();
+    build_with_meson(&mac, &mac.snippet("meson"));
+}
+
+fn build_with_meson(mac: &Workstation, options: &str) {
     mac.project.write(
         "meson.build",
         "project('example', 'c')
@@ -165,12 +187,10 @@ fn meson_builds_a_project() {
     );
     mac.project.write(
         "macos.ini",
-        "[binaries]
+        options.to_owned()
+            + "[binaries]
 c = ['clang', '--target=x86_64-apple-macos11']
 ar = 'llvm-ar'
-[built-in options]
-b_lto = true
-c_link_args = ['-fuse-ld=ltod']
 [host_machine]
 system = 'darwin'
 cpu_family = 'x86_64'
@@ -192,15 +212,11 @@ fn cargo_builds_a_project() {
     );
     project.write(
         "Cargo.toml",
-        r#"package = { name = "app", edition = "2024" }
-           profile.release.lto = "fat""#,
+        r#"package = { name = "app", edition = "2024" }"#,
     );
-    project.write(
-        ".cargo/config.toml",
-        r#"[target.aarch64-apple-darwin]
-           linker = "clang"
-           rustflags = ["-Clinker-plugin-lto", "-Clink-arg=-fuse-ld=ltod", "-Clink-arg=--target=arm64-apple-macos11"]"#,
-    );
+    let from_linux = r#"[target.aarch64-apple-darwin]
+        rustflags = ["-Clink-arg=--target=arm64-apple-macos11"]"#;
+    project.write(".cargo/config.toml", mac.snippet("cargo") + from_linux);
     let cargo = toolchain::rust("cargo");
     mac.command(&format!(
         "{} build --offline --release --target aarch64-apple-darwin",

@@ -2,11 +2,11 @@
 
 use std::{fs, path::Path, process::Command, thread};
 
-use ltod_tests::{Arch, Code, Link, Project, Run, Server, toolchain};
+use ltod_tests::{Arch, Code, Link, Project, Run, Server, toolchain, wait_until};
 use rustix::process::Signal;
 
 use crate::workers::{
-    PREVIOUS_OUTPUT, Stuck, freeze, sample_program, sharded_link, spawn, wait_until,
+    PREVIOUS_OUTPUT, Stuck, freeze, sample_program, sharded_link, spawn,
     wait_until_no_worker_is_left, workers,
 };
 

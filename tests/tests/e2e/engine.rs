@@ -6,10 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
-use ltod_tests::{Server, toolchain};
+use ltod_tests::{Server, toolchain, wait_until};
 use tempfile::TempDir;
-
-use crate::workers::wait_until;
 
 /// Killed on drop.
 pub struct Engine {

@@ -20,27 +20,6 @@ fn explained(project: &Project, output: &str) -> Value {
     serde_json::from_str(&explain(project, output).arg("--json").succeeds().stdout).unwrap()
 }
 
-/// The bytes of `__text` that a map gives to the files whose names hold `part`.
-fn mapped_code(project: &Project, output: &str, part: &str) -> u64 {
-    let map = project.read_text(format!("{output}.map"));
-    let text = project.macho(output).section("__text").unwrap();
-    let files = map
-        .lines()
-        .filter(|line| line.starts_with('[') && line.contains(part));
-    let files: Vec<_> = files
-        .map(|line| line.split_inclusive(']').next().unwrap())
-        .collect();
-    let number = |cell: &str| u64::from_str_radix(&cell[2..], 16).unwrap();
-    let rows = map
-        .lines()
-        .filter(|line| line.starts_with("0x"))
-        .map(|line| line.split('\t').collect::<Vec<_>>());
-    rows.filter(|row| files.iter().any(|file| row[2].starts_with(file)))
-        .filter(|row| (text.address..text.address + text.size).contains(&number(row[0])))
-        .map(|row| number(row[1]))
-        .sum()
-}
-
 fn step(name: &str, factor: u32) -> String {
     format!("__attribute__((noinline)) int {name}(int x) {{ return x * {factor} + x / 7; }}\n")
 }
@@ -130,13 +109,16 @@ fn coverage_ranks_native_libraries_and_agrees_with_the_map() {
         );
         assert_eq!(
             libraries[0]["native_bytes"],
-            mapped_code(&project, "app", "liblarge.a")
+            project.mapped_code("app", "app.map", "liblarge.a")
         );
         assert_eq!(libraries[0]["advice"], "compile with -flto");
-        assert_eq!(coverage["lto_bytes"], mapped_code(&project, "app", "lto.o"));
+        assert_eq!(
+            coverage["lto_bytes"],
+            project.mapped_code("app", "app.map", "lto.o")
+        );
         assert_eq!(
             coverage["native_bytes"],
-            mapped_code(&project, "app", ".a(")
+            project.mapped_code("app", "app.map", ".a(")
         );
     }
 }

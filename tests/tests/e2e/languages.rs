@@ -1,6 +1,6 @@
 //! The rules of sharding that only show across several links. The others are fixtures.
 
-use ltod_tests::{Arch, Code, Link, Project, Server};
+use ltod_tests::{Arch, Code, Link, Project, Run, Server};
 
 fn text_size(project: &Project, output: &str) -> u64 {
     project.macho(output).section("__text").unwrap().size
@@ -129,4 +129,35 @@ fn an_edit_compiles_only_the_thin_backends_that_it_reaches() {
     let relinked = project.read("app");
     link(&Server::start());
     assert!(relinked == project.read("app"), "a cold link differs");
+}
+
+#[test]
+fn a_profile_from_a_real_run_guides_every_shard() {
+    const SOURCE: &str = "
+        volatile int rounds = 100000, total;
+        __attribute__((noinline)) static void never(int n) { while (n--) total += n * 3; }
+        __attribute__((noinline)) static void often(int n) { total += n & 1; }
+        int main(void) {
+            for (int i = 0; i < rounds; i++) often(i);
+            if (!total) never(rounds);
+            return total != 50000;
+        }";
+    let (server, project) = (Server::start(), Project::runnable(Arch::X86_64));
+    project.write("main.c", SOURCE);
+    let run = |tool, line: &str| project.llvm(tool).args(line.split(' ')).succeeds();
+    run("clang", "-O2 -fprofile-instr-generate main.c -o training");
+    project.command(project.path("training")).succeeds();
+    run("llvm-profdata", "merge default.profraw -o main.profdata");
+
+    let layouts = [&[][..], &["-fprofile-instr-use=main.profdata", "-Werror"]].map(|flags| {
+        project.compile("main.c", Code::Bitcode, flags);
+        let link = project.ltod(&server).many_shards().line("-o app main.o");
+        assert!(link.succeeds().count("shards") >= 3);
+        assert_eq!(project.run("app", &[]).code(), 0);
+        project.lld().line("-o theirs main.o").succeeds();
+        let [ours, theirs] = ["app", "theirs"].map(|name| project.macho(name).functions());
+        assert_eq!(ours, theirs);
+        project.read("app")
+    });
+    assert!(layouts[0] != layouts[1], "the profile changed nothing");
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio, thread, time::Instant};
 
-use ltod_tests::{Link, Project, Server};
+use ltod_tests::{Link, Project, Server, wait_until};
 
 use crate::service::{client::Order, support::*};
 
@@ -91,8 +91,8 @@ fn a_crowd_on_a_tiny_cache_gets_right_binaries_and_leaves_nothing() {
     });
 
     assert_tidy(&server);
-    eventually("descriptors close", || descriptors() <= descriptors_before);
-    eventually("the cache fits its limit", || {
+    wait_until("descriptors close", || descriptors() <= descriptors_before);
+    wait_until("the cache fits its limit", || {
         let blobs = files_under(&server.data_dir().join("v1/blobs"));
         let sizes = blobs.iter().filter_map(|blob| blob.metadata().ok());
         sizes.map(|file| file.len()).sum::<u64>() <= CACHE_BYTES

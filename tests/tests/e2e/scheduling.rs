@@ -2,12 +2,11 @@
 
 use std::{collections::HashSet, process::Child};
 
-use ltod_tests::{Arch, Code, Project, Server};
+use ltod_tests::{Arch, Code, Project, Server, wait_until};
 use rustix::process::Signal;
 
 use crate::workers::{
-    Stuck, freeze, sample_program, sharded_link, spawn, wait_until, wait_until_no_worker_is_left,
-    workers,
+    Stuck, freeze, sample_program, sharded_link, spawn, wait_until_no_worker_is_left, workers,
 };
 
 /// Sixteen functions of different lengths, with debug info and statics that cross shards.

@@ -7,7 +7,7 @@ pub mod support;
 use std::thread;
 
 use ltod_shared::{Digest, wire::CHUNK_SIZE};
-use ltod_tests::{Run, Server};
+use ltod_tests::{Run, Server, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use tonic::Code;
 
@@ -123,7 +123,7 @@ fn an_upload_resumes_after_the_server_is_killed() {
         let partial = server
             .data_dir()
             .join(format!("v1/uploads/{digest}.default"));
-        eventually("the chunk is stored", || {
+        wait_until("the chunk is stored", || {
             (partial.metadata()).is_ok_and(|file| file.len() == CHUNK_SIZE as u64)
         });
         server.restart();
@@ -153,7 +153,7 @@ fn sigterm_lets_running_links_finish() {
     let lookups = running.until_lookups();
     let process = Pid::from_raw(server.pid() as i32).unwrap();
     kill_process(process, Signal::TERM).unwrap();
-    eventually("new connections are refused", || {
+    wait_until("new connections are refused", || {
         std::net::TcpStream::connect(server.address()).is_err()
     });
 

@@ -13,7 +13,7 @@ use std::{
 };
 
 use ltod_proto::Warming;
-use ltod_tests::{Project, Server};
+use ltod_tests::{Project, Server, wait_until};
 use tonic::Code;
 
 use crate::service::{client::Order, support::*};
@@ -59,7 +59,7 @@ fn a_pinned_link_outlasts_newer_entries() {
         warming(&order, false, pin).place(&server).finish().unwrap();
         let flood = Order::of_contents((0..30).map(|fill| ("a.o", vec![fill; 10_000])));
         warming(&flood, true, "").place(&server).finish().unwrap();
-        eventually("eviction", || stat(&server, "store_bytes") <= 200_000);
+        wait_until("eviction", || stat(&server, "store_bytes") <= 200_000);
         let relink = order.place(&server).finish().unwrap();
         assert_eq!(relink.was_hit(), survives);
     }

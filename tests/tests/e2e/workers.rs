@@ -2,10 +2,9 @@
 
 use std::fs::{self, File};
 use std::process::{Child, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use ltod_tests::{Arch, Link, Project, Server};
+use ltod_tests::{Arch, Link, Project, Server, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// A program of several shards that exits with 42. Another `variant` shares none of its code.
@@ -33,15 +32,6 @@ pub fn spawn(link: Link) -> Child {
 }
 
 /// Polls until `condition` holds. The deadline only keeps a broken test from hanging.
-#[track_caller]
-pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !condition() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(2));
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Process(pub u32);
 

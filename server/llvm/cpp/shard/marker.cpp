@@ -35,8 +35,9 @@ void addMarker(Module &M, const Shard &Plan, const DICompileUnit &Model, Metadat
   // The types that the anchor mentions become part of this unit.
   DISourceLanguageName Language =
       Plan.Types.empty() ? DISourceLanguageName(dwarf::DW_LANG_C99) : Model.getSourceLanguage();
+  // Its path goes into the debug map, once for each shard, so it is kept short.
   DICompileUnit *Marker = Builder.createCompileUnit(
-      Language, Builder.createFile(Plan.Name, Model.getDirectory()), "ltod", /*isOptimized=*/true,
+      Language, Builder.createFile(Plan.Name, "/"), "ltod", /*isOptimized=*/true,
       "", 0, "", DICompileUnit::FullDebug, 0, false, false, Model.getNameTableKind());
   // An empty unit would not be emitted.
   Builder.retainType(Builder.createBasicType("unsigned char", 8, dwarf::DW_ATE_unsigned_char));

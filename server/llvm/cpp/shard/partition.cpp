@@ -14,8 +14,8 @@ namespace {
 
 /// What any symbol costs, in instructions: its prologue, labels and tables.
 constexpr uint64_t SymbolOverhead = 4;
-/// A list entry brings a type or a declaration with it.
-constexpr uint64_t ListEntryWeight = 8;
+/// A list entry brings an enum or a declaration with it.
+constexpr uint64_t ListEntryWeight = 2;
 /// Describing a member is less work than compiling an instruction.
 constexpr uint64_t MembersPerInstruction = 4;
 

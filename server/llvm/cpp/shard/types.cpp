@@ -14,10 +14,11 @@ namespace ltod::shard {
 namespace {
 
 // Private to LLVM.
-constexpr unsigned FileOperand = 0;
+constexpr unsigned FileOperand = 0, ScopeOperand = 1;
 constexpr unsigned ElementsOperand = DICompositeType::MY_FIRST_OPERAND + 1;
 constexpr unsigned VTableHolderOperand = ElementsOperand + 1;
 constexpr unsigned TemplateParametersOperand = ElementsOperand + 2;
+constexpr unsigned IdentifierOperand = ElementsOperand + 3;
 constexpr unsigned DefiningOperands[] = {FileOperand, ElementsOperand, VTableHolderOperand,
                                          TemplateParametersOperand};
 
@@ -75,67 +76,37 @@ void findDescriptions(Module &M, MetadataWalk &Walk) {
   }
 }
 
-/// Whether two types are the same, taking named records by their names, which go to `Mentioned`.
-bool areAlike(const Metadata *One, const Metadata *Other, SmallVectorImpl<uint64_t> &Mentioned,
-              unsigned Depth = 0) {
+/// Whether a debugger could take one type for the other. Like it, this knows the records that they
+/// mention by name alone.
+bool areAlike(const Metadata *One, const Metadata *Other, unsigned Depth = 0) {
+  if (One == Other)
+    return true;
   if (!One || !Other || One->getMetadataID() != Other->getMetadataID())
-    return One == Other;
-  auto *First = dyn_cast<MDNode>(One), *Second = dyn_cast<MDNode>(Other);
-  if (!First || !isa<DIType, MDTuple>(First))
-    return One == Other;
+    return false;
+  if (auto *Method = dyn_cast<DISubprogram>(One))
+    return Method->getRawName() == cast<DISubprogram>(Other)->getRawName() &&
+           Method->getRawLinkageName() == cast<DISubprogram>(Other)->getRawLinkageName();
   constexpr unsigned DeepestNesting = 64;
-  if (Depth > DeepestNesting || First->getNumOperands() != Second->getNumOperands())
+  if (!isa<DIDerivedType, DICompositeType, DISubroutineType, DITemplateParameter, MDTuple>(One) ||
+      Depth > DeepestNesting)
     return false;
 
-  unsigned FirstOperand = 0;
-  if (auto *A = dyn_cast<DIType>(First)) {
-    auto *B = cast<DIType>(Second);
-    if (A->getTag() != B->getTag() || A->getRawName() != B->getRawName())
-      return false;
-    auto *Composite = dyn_cast<DICompositeType>(A);
-    if (std::optional<uint64_t> Name;
-        Depth && Composite && isRecord(*Composite) && (Name = qualifiedName(A))) {
-      Mentioned.push_back(*Name);
-      return true;
-    }
-    if (A->getFlags() != B->getFlags() || (isa<DIBasicType>(A) && A != B))
-      return false;
-    // The file may be spelled otherwise, and a member's scope leads back to its record.
-    FirstOperand = 2;
-  }
-  return all_of(seq(FirstOperand, First->getNumOperands()), [&](unsigned Index) {
-    return areAlike(First->getOperand(Index), Second->getOperand(Index), Mentioned, Depth + 1);
+  auto *First = cast<MDNode>(One), *Second = cast<MDNode>(Other);
+  auto *Composite = dyn_cast<DICompositeType>(First);
+  if (std::optional<uint64_t> Name;
+      Depth && Composite && isRecord(*Composite) && (Name = qualifiedName(Composite)))
+    return Name == qualifiedName(cast<DIType>(Second));
+  auto *Type = dyn_cast<DIType>(First);
+  if (First->getNumOperands() != Second->getNumOperands() ||
+      (Type && Type->getTag() != cast<DIType>(Second)->getTag()))
+    return false;
+  return all_of(seq(First->getNumOperands()), [&](unsigned Index) {
+    // A file may be spelled otherwise, a member's scope leads back to its record, and only C++
+    // gives identifiers.
+    bool IsIgnored = (Type && (Index == FileOperand || Index == ScopeOperand)) ||
+                     (Composite && Index == IdentifierOperand);
+    return IsIgnored || areAlike(First->getOperand(Index), Second->getOperand(Index), Depth + 1);
   });
-}
-
-/// The definitions that go by one name.
-struct Namesakes {
-  SmallVector<DICompositeType *, 1> Copies;
-  /// The names of the records whose copies mention this one.
-  DenseSet<uint64_t> MentionedBy;
-  bool IsAmbiguous = false;
-};
-
-/// C++ has one definition for each name by now. In C each file has its own, and they may differ,
-/// if only in what another name stands for.
-void findAmbiguous(MapVector<uint64_t, Namesakes> &ByName) {
-  std::vector<uint64_t> Ambiguous;
-  for (auto &[Name, Group] : ByName) {
-    SmallVector<uint64_t> Mentioned;
-    if (!all_of(drop_begin(Group.Copies), [&, &Group = Group](const DICompositeType *Copy) {
-          return !Copy->getRawIdentifier() && areAlike(Group.Copies.front(), Copy, Mentioned);
-        }))
-      Ambiguous.push_back(Name);
-    for (uint64_t Other : Mentioned)
-      if (auto Found = ByName.find(Other); Found != ByName.end())
-        Found->second.MentionedBy.insert(Name);
-  }
-  while (!Ambiguous.empty()) {
-    Namesakes &Group = ByName[Ambiguous.back()];
-    Ambiguous.pop_back();
-    if (!std::exchange(Group.IsAmbiguous, true))
-      append_range(Ambiguous, Group.MentionedBy);
-  }
 }
 
 } // namespace
@@ -153,24 +124,25 @@ SharedTypes::SharedTypes(Module &M) {
 
   MetadataWalk Walk(M.getContext());
   findDescriptions(M, Walk);
-  MapVector<uint64_t, Namesakes> ByName;
+  MapVector<uint64_t, SmallVector<DICompositeType *, 1>> ByName;
   for (MDNode *Node : Walk.Nodes)
     if (auto *Type = dyn_cast<DICompositeType>(Node);
         Type && isRecord(*Type) && !Type->isForwardDecl())
       if (std::optional<uint64_t> Name = qualifiedName(Type))
-        ByName[*Name].Copies.push_back(Type);
-  findAmbiguous(ByName);
+        ByName[*Name].push_back(Type);
 
-  auto CanBeDeclared = [&](const DICompositeType *Type) {
-    bool IsOfC = IsAllCFamily && !Type->getRawIdentifier() && isFileScope(Type->getScope());
-    return Type->isDistinct() && !Type->getRuntimeLang() &&
-           (IsOfC || Type->getIdentifier().starts_with("_ZTS"));
-  };
-  for (auto &[Name, Group] : ByName) {
-    if (Group.IsAmbiguous || !all_of(Group.Copies, CanBeDeclared))
+  // Merging has left one definition of most C++ classes. Of a C structure, or of a class with a key
+  // function, each file has its own.
+  for (auto &Copies : make_second_range(ByName)) {
+    auto CanBeDeclared = [&](const DICompositeType *Copy) {
+      return Copy->isDistinct() && !Copy->getRuntimeLang() &&
+             (IsAllCFamily || Copy->getIdentifier().starts_with("_ZTS")) &&
+             areAlike(Copies.front(), Copy);
+    };
+    if (!all_of(Copies, CanBeDeclared))
       continue;
-    addEntry(Group.Copies.front());
-    for (DICompositeType *Copy : Group.Copies) {
+    addEntry(Copies.front());
+    for (DICompositeType *Copy : Copies) {
       Definition &Kept = Definitions[Copy];
       Kept.Line = Copy->getLine();
       for (unsigned Index : DefiningOperands)
@@ -192,8 +164,9 @@ void SharedTypes::addNestedEnums(const Module &M) {
 }
 
 void SharedTypes::addEntry(DICompositeType *Type) {
-  // A template's name may hold a lambda's position, which its mangled name does not.
-  StringRef Name = Type->getRawIdentifier() ? Type->getIdentifier() : Type->getName();
+  // A template's arguments may hold a lambda's position, which its mangled name does not.
+  StringRef Name =
+      Type->getRawIdentifier() ? Type->getIdentifier() : Type->getName().split('<').first;
   Entries.push_back({Type, Name, 1 + Type->getElements().size()});
 }
 

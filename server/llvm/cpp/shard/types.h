@@ -41,7 +41,7 @@ private:
 
   const llvm::DICompileUnit *Model = nullptr;
   std::vector<Entry> Entries;
-  /// Also holds the copies of a C structure that other source files have.
+  /// Also holds the copies that other source files have.
   llvm::DenseMap<llvm::DICompositeType *, Definition> Definitions;
 };
 

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use ltod_tests::corpus::{Build, Comparison, Program, Stage, Variant, resolutions_of, text_of};
-use ltod_tests::{Dsym, MachO, Run, Server, loader_command, toolchain};
+use ltod_tests::{Bucket, Dsym, MachO, Run, Server, loader_command, toolchain};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
 
 use crate::results::Results;
-use crate::{Section, Selection, inputs};
+use crate::{Section, Selection, explained, inputs};
 
 pub fn run(selection: &Selection, results: &mut Results) -> Result<()> {
     // Shared by the sections, so that each program's shards are compiled once.
@@ -26,6 +26,8 @@ pub fn run(selection: &Selection, results: &mut Results) -> Result<()> {
             Section::Dsym => check.dsym(server)?,
             Section::Identity => check.identity(server)?,
             Section::Lines => check.real_lines(server)?,
+            Section::Warm => check.warmed()?,
+            Section::Explain => check.explained(server)?,
             Section::Runtime => check.runtime(server)?,
             Section::Cold | Section::Edit | Section::Series | Section::Thin | Section::Scale => {}
         }
@@ -93,8 +95,16 @@ impl Check<'_> {
             .iter()
             .take(10)
             .for_each(|fact| eprintln!("lacks {fact}"));
+        let of_data = |fact: &&String| fact.starts_with("variable ") || fact.starts_with("enum ");
+        let data = lacking.iter().filter(of_data).count();
         self.record("dsym/facts", lld.facts().len() as f64)?;
-        self.record("dsym/lacking", lacking.len() as f64)?;
+        self.record("dsym/lacking_data", data as f64)?;
+        self.record("dsym/lacking_code", (lacking.len() - data) as f64)?;
+
+        let same_inlining = Stage::new(&build.as_optimized_by_lld()?);
+        same_inlining.ltod(server).succeeds();
+        let lacking = Dsym::build(same_inlining.output()).lacks(&lld);
+        self.record("dsym/lacking_in_llds_module", lacking.len() as f64)?;
         self.record(
             "dsym/verifies",
             ours.verify().is_ok() || lld.verify().is_err(),
@@ -135,6 +145,42 @@ impl Check<'_> {
             self.record(name, holds(&stage))?;
         }
         Ok(())
+    }
+
+    /// CI records its build in one checkout and warms a server. Others link in another checkout.
+    fn warmed(&mut self) -> Result<()> {
+        let (bucket, variant) = (Bucket::start(), self.program.variant());
+        let ci = Stage::new(&inputs::checkouts(self.program)?.remove(0).1);
+        let recording = ci.project.path("recording");
+        ci.ltod(&Server::start())
+            .env("LTOD_RECORD", &recording)
+            .succeeds();
+        let mut writer = bucket.server(&["--remote-cache-write"]);
+        writer.ltoctl().arg("warm").arg(recording).succeeds();
+        writer.ltoctl().arg("stop").succeeds();
+        writer.wait();
+
+        for (name, build) in [
+            ("same", variant.build()?),
+            ("edit", inputs::edited(variant)?),
+        ] {
+            let link = Stage::new(&build).ltod(&bucket.server(&[])).succeeds();
+            let share = link.count("shards_compiled") as f64 / link.count("shards") as f64;
+            self.record(&format!("warmed/{name}/compiled_percent"), 100.0 * share)?;
+        }
+        Ok(())
+    }
+
+    fn explained(&mut self, server: &Server) -> Result<()> {
+        let variant = self.program.variant();
+        let (archive_is_first, error) = explained::half_native(&variant.build()?, server)?;
+        self.record("explain/archive_is_first", archive_is_first)?;
+        self.record("explain/error_percent", error)?;
+
+        let (_, mut stage) = linked(variant, server)?;
+        stage.update(&inputs::edited(variant)?);
+        stage.ltod(server).succeeds();
+        self.record("explain/names_the_edit", explained::names_the_edit(&stage)?)
     }
 
     fn runtime(&mut self, server: &Server) -> Result<()> {

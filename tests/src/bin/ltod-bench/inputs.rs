@@ -13,7 +13,9 @@ pub fn programs(section: Section) -> &'static [Program] {
     match section {
         Section::Cold => &[Libgit2, QuickJs, SpirvTools, Ripgrep],
         Section::Edit | Section::Thin | Section::Hits => &[Libgit2, QuickJs],
-        Section::Series | Section::Identity | Section::Lines => &[Libgit2],
+        Section::Series | Section::Identity | Section::Lines | Section::Warm | Section::Explain => {
+            &[Libgit2]
+        }
         Section::Scale => &GENERATED,
         Section::Sizes | Section::Exact | Section::Dsym => &Program::REAL,
         Section::Runtime => &[Lua, QuickJs],
@@ -61,7 +63,8 @@ pub fn prepare(selection: &Selection) -> Result<()> {
         let variant = program.variant();
         match section {
             Section::Cold | Section::Scale => _ = variant.build()?,
-            Section::Edit => _ = edited(variant)?,
+            Section::Edit | Section::Explain => _ = edited(variant)?,
+            Section::Warm => _ = (edited(variant)?, checkouts(program)?),
             Section::Thin => _ = edited(variant.thin())?,
             Section::Series | Section::Identity | Section::Lines => _ = series(program)?,
             Section::Hits => _ = (commented(program)?, checkouts(program)?),

@@ -3,6 +3,7 @@
 mod chart;
 mod checks;
 mod demo;
+mod explained;
 mod inputs;
 mod measure;
 mod results;
@@ -77,6 +78,10 @@ enum Section {
     Identity,
     /// Each relink of the series beside shards compiled with their real lines (not timed)
     Lines,
+    /// A fresh server that shares only a bucket with one that CI warmed (not timed)
+    Warm,
+    /// `ltoctl explain` with half of the modules native, and after an edit (not timed)
+    Explain,
     /// Instructions that the linked Lua and QuickJS execute (not timed)
     Runtime,
 }

@@ -15,6 +15,18 @@ pub struct Measured {
     pub outcome: Outcome,
 }
 
+impl Measured {
+    /// Seconds, by ltod's own report. A phase that did not run took none.
+    pub fn spent_on(&self, phases: &[&str]) -> f64 {
+        let times = &self.outcome.report["phases_ms"];
+        phases
+            .iter()
+            .filter_map(|phase| times[phase].as_f64())
+            .sum::<f64>()
+            / 1e3
+    }
+}
+
 /// Measures a link that must succeed.
 pub fn measure(link: Link) -> Measured {
     let mut measured = attempt(link);

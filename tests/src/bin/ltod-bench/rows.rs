@@ -49,42 +49,30 @@ pub fn speed(results: &Results) -> Vec<Row> {
 }
 
 pub fn cost(results: &Results) -> Vec<Row> {
-    let ratio = |ours: Option<f64>, other: Option<f64>, scale: f64, unit: &str| {
+    let ratio = |ours: Option<f64>, other: Option<f64>, unit: &str| {
         let (ours, other) = ours.zip(other)?;
         let detail = format!("{ours:.1} {unit} against {other:.1} {unit}");
-        Some(Figure::new(scale * ours / other, detail))
+        Some(Figure::new(ours / other, detail))
     };
     let mut rows = Vec::new();
-    for (what, ours, lld, scale, unit, row_unit, limit) in [
-        (
-            "Serial part",
-            "cold/serial_seconds",
-            "lld/seconds",
-            100.0,
-            "s",
-            "%",
-            12.0,
-        ),
-        (
-            "Peak memory",
-            "cold/megabytes",
-            "lld/megabytes",
-            1.0,
-            "MiB",
-            "x",
-            1.5,
-        ),
-    ] {
-        for &program in inputs::programs(Section::Cold) {
-            let figure = ratio(
-                results.median(program, ours),
-                results.median(program, lld),
-                scale,
-                unit,
+    for &program in inputs::programs(Section::Cold) {
+        let get = |name| results.median(program, name);
+        let figure = || {
+            let (ours, lld) = (get("cold/serial_seconds")?, get("lld/seconds")?);
+            let all = get("cold/all_but_shards_seconds")?;
+            let detail = format!(
+                "{ours:.1} s against {lld:.1} s; with transfers and the emitter, {all:.1} s"
             );
-            let what = format!("{what} of a cold link of {program}, beside lld");
-            rows.push(Row::new(what, row_unit, AtMost(limit), figure));
-        }
+            Some(Figure::new(100.0 * ours / lld, detail))
+        };
+        let what = format!("Serial part of a cold link of {program}, beside lld");
+        rows.push(Row::new(what, "%", AtMost(12.0), figure()));
+    }
+    for &program in inputs::programs(Section::Cold) {
+        let [ours, lld] =
+            ["cold/megabytes", "lld/megabytes"].map(|name| results.median(program, name));
+        let what = format!("Peak memory of a cold link of {program}, beside lld");
+        rows.push(Row::new(what, "x", AtMost(1.5), ratio(ours, lld, "MiB")));
     }
     for (what, name, unit) in [
         ("Time", "cold/seconds", "s"),
@@ -92,12 +80,7 @@ pub fn cost(results: &Results) -> Vec<Row> {
     ] {
         let [small, large] = inputs::GENERATED.map(|program| results.median(program, name));
         let what = format!("{what} for 10x the generated program");
-        rows.push(Row::new(
-            what,
-            "x",
-            AtMost(12.0),
-            ratio(large, small, 1.0, unit),
-        ));
+        rows.push(Row::new(what, "x", AtMost(12.0), ratio(large, small, unit)));
     }
     rows
 }
@@ -130,6 +113,18 @@ pub fn reuse(results: &Results) -> Vec<Row> {
             "",
             0.0,
         ),
+        (
+            "Shards compiled by a fresh server, from a bucket that CI warmed",
+            "warmed/same/compiled_percent",
+            "%",
+            5.0,
+        ),
+        (
+            "The same, with one function edited",
+            "warmed/edit/compiled_percent",
+            "%",
+            5.0,
+        ),
     ] {
         rows.push(Row::new(what, unit, AtMost(limit), plain(Libgit2, name)));
     }
@@ -157,6 +152,44 @@ pub fn reuse(results: &Results) -> Vec<Row> {
     rows
 }
 
+pub fn explaining(results: &Results) -> Vec<Row> {
+    let rows = [
+        (
+            "Its byte counts off the map's, with half of the modules native",
+            "explain/error_percent",
+            "%",
+            AtMost(2.0),
+        ),
+        (
+            "Links in which it names that native archive first",
+            "explain/archive_is_first",
+            "",
+            AtLeast(1.0),
+        ),
+        (
+            "Edits after which it names the object and the function",
+            "explain/names_the_edit",
+            "",
+            AtLeast(1.0),
+        ),
+        (
+            "Keeping its records, in a relink after an edit",
+            "edit/explain_percent",
+            "%",
+            AtMost(3.0),
+        ),
+        (
+            "The same, in an unchanged relink",
+            "unchanged/explain_percent",
+            "%",
+            AtMost(3.0),
+        ),
+    ];
+    let figure = |name| results.median(Libgit2, name).map(Figure::plain);
+    rows.map(|(what, name, unit, goal)| Row::new(what, unit, goal, figure(name)))
+        .into()
+}
+
 pub fn output(results: &Results) -> Vec<Row> {
     let mut rows = Vec::new();
     for (what, name, levels, limit) in [
@@ -181,18 +214,22 @@ pub fn output(results: &Results) -> Vec<Row> {
         AtMost(1.0),
         more_instructions,
     ));
-    let lacking = worst(&Program::REAL, |program| {
-        Some(
-            100.0 * results.median(program, "dsym/lacking")?
-                / results.median(program, "dsym/facts")?,
-        )
-    });
-    rows.push(Row::new(
-        "Facts of lld's dSYM that ours lacks",
-        "%",
-        AtMost(0.0),
-        lacking,
-    ));
+    for (what, name) in [
+        (
+            "Variables and enums in lld's dSYM that ours lacks",
+            "dsym/lacking_data",
+        ),
+        (
+            "Facts about functions and inlined frames that ours lacks",
+            "dsym/lacking_code",
+        ),
+        (
+            "Facts that ours lacks when it shards lld's optimized module",
+            "dsym/lacking_in_llds_module",
+        ),
+    ] {
+        rows.push(Row::new(what, "", AtMost(0.0), lacking(results, name)));
+    }
     rows.extend(checks(results));
     rows
 }
@@ -259,4 +296,20 @@ fn worst(programs: &[Program], percent: impl Fn(Program) -> Option<f64>) -> Opti
     let mut figure = Figure::new(value, details.join(", "));
     figure.partial = programs.iter().any(|&program| percent(program).is_none());
     Some(figure)
+}
+
+/// A count of facts over the whole corpus.
+fn lacking(results: &Results, name: &str) -> Option<Figure> {
+    let counts = |name| {
+        Program::REAL
+            .iter()
+            .map(|&p| results.median(p, name))
+            .collect::<Option<Vec<_>>>()
+    };
+    let (lacking, facts) = (counts(name)?, counts("dsym/facts")?.iter().sum::<f64>());
+    let each: Vec<_> = std::iter::zip(Program::REAL, &lacking)
+        .map(|(program, count)| format!("{program} {count}"))
+        .collect();
+    let detail = format!("of {facts} facts in all: {}", each.join(", "));
+    Some(Figure::new(lacking.iter().sum(), detail))
 }

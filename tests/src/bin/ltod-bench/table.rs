@@ -110,6 +110,7 @@ pub fn markdown(results: &Results) -> String {
         ("Serial part, memory and growth", rows::cost(results)),
         ("Reuse", rows::reuse(results)),
         ("What comes out", rows::output(results)),
+        ("`ltoctl explain`, on libgit2", rows::explaining(results)),
     ] {
         text += &format!(
             "\n### {title}\n\n| | Measured | Target | Verdict | Detail |\n|---|--:|--:|---|---|\n"

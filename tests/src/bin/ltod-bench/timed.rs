@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ltod_tests::Server;
 use ltod_tests::corpus::{Program, Stage};
 
@@ -51,9 +51,14 @@ impl Round<'_> {
         let cold = measure(stage.ltod(&server));
         if has(Section::Cold) || has(Section::Scale) {
             self.record_cold("cold", &cold)?;
-            let waiting = cold.outcome.report["phases_ms"]["compile"].as_f64();
-            let waiting = waiting.context("the report has no compile phase")? / 1e3;
-            self.record("cold/serial_seconds", cold.seconds - waiting)?;
+            self.record(
+                "cold/serial_seconds",
+                cold.spent_on(&["merge", "head", "split"]),
+            )?;
+            self.record(
+                "cold/all_but_shards_seconds",
+                cold.seconds - cold.spent_on(&["compile"]),
+            )?;
         }
         if has(Section::Edit) {
             for _ in 0..UNCHANGED_RELINKS {
@@ -116,6 +121,8 @@ impl Round<'_> {
         let compiled = 100.0 * count("shards_compiled") / count("shards");
         self.record(&format!("{name}/seconds"), link.seconds)?;
         self.record(&format!("{name}/uploaded_blobs"), count("uploaded_blobs"))?;
+        let explaining = link.spent_on(&["record", "history"]) / link.seconds;
+        self.record(&format!("{name}/explain_percent"), 100.0 * explaining)?;
         self.record(&format!("{name}/compiled_percent"), compiled)
     }
 

@@ -1,6 +1,7 @@
 //! What a debugger learns from a link's debug map and `lto.o`.
 
 pub mod program;
+mod types;
 
 use std::collections::BTreeMap;
 

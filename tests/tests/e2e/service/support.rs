@@ -4,11 +4,9 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    thread,
-    time::{Duration, Instant},
 };
 
-use ltod_tests::{Arch, Link, Project, Server, toolchain};
+use ltod_tests::{Arch, Link, Project, Server, toolchain, wait_until};
 
 use super::client::Order;
 
@@ -48,15 +46,6 @@ pub fn rounds(quick: usize, full: usize) -> usize {
     std::env::var_os("LTOD_TEST_STRESS").map_or(quick, |_| full)
 }
 
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "never: {what}");
-        thread::sleep(Duration::from_millis(10));
-    }
-}
-
 pub fn stat(server: &Server, name: &str) -> u64 {
     server.stats()[name].as_u64().unwrap()
 }
@@ -79,12 +68,12 @@ pub fn files_under(path: &Path) -> Vec<PathBuf> {
 /// Waits until the server has no child process and no temporary file.
 #[track_caller]
 pub fn assert_tidy(server: &Server) {
-    eventually("no worker is left", || {
+    wait_until("no worker is left", || {
         let threads = listing(format!("/proc/{}/task", server.pid()));
         let children = |thread: &PathBuf| fs::read(thread.join("children")).unwrap_or_default();
         threads.iter().all(|thread| children(thread).is_empty())
     });
-    eventually("no temporary is left", || {
+    wait_until("no temporary is left", || {
         listing(server.data_dir().join("v1/tmp")).is_empty()
     });
 }

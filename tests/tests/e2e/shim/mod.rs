@@ -6,6 +6,7 @@ mod faults;
 mod local_server;
 mod mock;
 mod outputs;
+mod progress;
 mod recording;
 mod settings;
 

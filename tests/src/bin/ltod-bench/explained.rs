@@ -1,0 +1,51 @@
+//! What `ltoctl explain` says of libgit2, beside what is known of it otherwise.
+
+use anyhow::{Context, Result};
+use ltod_tests::corpus::{Build, OUTPUT, Stage};
+use ltod_tests::{Run, Server, toolchain};
+use serde_json::{Value, json};
+
+const ARCHIVE: &str = "libnative.a";
+
+/// Links with every other module in a native archive. Returns whether that archive is named first,
+/// and by how many percent the byte counts differ from the map's, at worst.
+pub fn half_native(build: &Build, server: &Server) -> Result<(bool, f64)> {
+    let mut mixed = build.clone();
+    let mut stage = Stage::default();
+    let mut members = Vec::new();
+    for module in build.inputs().step_by(2) {
+        let name = module.file_name().context("a module has no name")?;
+        let mut clang = stage.project.llvm("clang");
+        clang.args("--target=arm64-apple-macos11 -O2 -c -x ir".split(' '));
+        clang.arg(module).arg("-o").arg(name).succeeds();
+        members.push(name);
+        mixed.args.retain(|arg| module != arg);
+    }
+    stage.project.archive(ARCHIVE, &members);
+    stage.update(&mixed);
+    let link = stage.ltod(server).args(["-force_load", ARCHIVE]);
+    link.line("-map map").succeeds();
+
+    let coverage = &explanation(&stage)?["coverage"];
+    let mut worst: f64 = 0.0;
+    for (field, files) in [("lto_bytes", "lto.o"), ("native_bytes", ARCHIVE)] {
+        let said = coverage[field].as_f64().context("a count is missing")?;
+        let mapped = stage.project.mapped_code(OUTPUT, "map", files) as f64;
+        worst = worst.max(100.0 * (said / mapped - 1.0).abs());
+    }
+    Ok((coverage["libraries"][0]["name"] == ARCHIVE, worst))
+}
+
+/// For a stage whose last link followed the first edit of the series.
+pub fn names_the_edit(stage: &Stage) -> Result<bool> {
+    let changes = &explanation(stage)?["cache"]["changes"];
+    let functions = changes["functions_changed"].as_array();
+    Ok(changes["inputs_changed"] == json!(["src_libgit2_merge.o"])
+        && functions.is_some_and(|all| all.contains(&json!("_git_merge_base"))))
+}
+
+fn explanation(stage: &Stage) -> Result<Value> {
+    let mut ltoctl = stage.project.command(toolchain::binary("ltoctl"));
+    let said = ltoctl.args(["explain", OUTPUT, "--json"]).succeeds();
+    Ok(serde_json::from_str(&said.stdout)?)
+}
