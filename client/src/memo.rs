@@ -59,7 +59,10 @@ impl MemoFile {
     }
 }
 
-/// Replaces a file in a private folder, whose files are all named by a hash and expire.
+/// Overwrites a file in a private folder, whose files are all named by a hash and expire.
+///
+/// Renaming or emptying a file makes ext4 write it out, which would be a tenth of an unchanged
+/// relink. So this is not atomic, and each reader checks what it reads.
 pub fn save_in(folder: &Path, name: Digest, contents: &[u8]) -> Result<()> {
     let path = folder.join(name.to_string());
     crate::remote::make_private_folder(folder)?;
@@ -67,10 +70,14 @@ pub fn save_in(folder: &Path, name: Digest, contents: &[u8]) -> Result<()> {
     if name.0[0] < 8 && !path.exists() {
         remove_old_memos(folder)?;
     }
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let mut options = fs::File::options();
+    let mut file = options
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?;
     file.write_all(contents)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file.set_len(contents.len() as u64)?)
 }
 
 fn remove_old_memos(folder: &Path) -> Result<()> {

@@ -32,6 +32,14 @@ pub struct Entry {
     pub phases_ms: BTreeMap<String, f64>,
 }
 
+/// What is known of an output when its link begins.
+pub struct Earlier {
+    /// The record that the link need not download.
+    pub held: Option<Digest>,
+    output: String,
+    records: [Option<Digest>; 2],
+}
+
 pub struct History {
     entries: PathBuf,
     records: PathBuf,
@@ -70,15 +78,20 @@ impl History {
         Ok(LinkRecord::decode(&*bytes)?)
     }
 
-    /// The record that a link of this output need not download.
-    pub fn held(&self, output: &str) -> Option<Digest> {
-        let record = self.of_output(output.as_ref())?.record;
-        record.filter(|digest| self.record_path(*digest).exists())
+    pub fn before_link(&self, output: &str) -> Earlier {
+        let output = normalized(output.as_ref());
+        let entry = read_entry(&self.entries.join(name_for(&output).to_string()));
+        let records = entry.map_or([None; 2], |entry| [entry.record, entry.previous]);
+        Earlier {
+            held: records[0].filter(|digest| self.record_path(*digest).exists()),
+            output,
+            records,
+        }
     }
 
     pub fn keep(
         &self,
-        output: &str,
+        earlier: Earlier,
         outcome: &Outcome,
         downloaded: &HashMap<Digest, Bytes>,
         report: &Report,
@@ -87,14 +100,13 @@ impl History {
         if let Some((digest, bytes)) = record.and_then(|digest| downloaded.get_key_value(&digest)) {
             memo::save_in(&self.records, *digest, bytes)?;
         }
-        let earlier = self.of_output(output.as_ref());
-        let earlier = earlier.map_or([None; 2], |entry| [entry.record, entry.previous]);
         let mut others = earlier
+            .records
             .into_iter()
             .flatten()
             .filter(|old| Some(*old) != record);
         let entry = Entry {
-            output: normalized(output.as_ref()),
+            output: earlier.output,
             record,
             previous: others.next(),
             result_hit: report.result_cache == ResultCache::Hit,

@@ -79,8 +79,10 @@ impl Link<'_> {
 
         let started = Instant::now();
         let history = History::new(&settings.dir);
-        let record = history.held(line.output());
-        request.held.extend(record.map(|record| record.to_wire()));
+        let earlier = history.before_link(line.output());
+        request
+            .held
+            .extend(earlier.held.map(|record| record.to_wire()));
         report.time("history", started);
 
         let mut disk = Disk::new(search, &mut inputs);
@@ -112,7 +114,7 @@ impl Link<'_> {
         report.time("write", started);
 
         let started = Instant::now();
-        let _ = history.keep(line.output(), &outcome, pieces.downloaded, report);
+        let _ = history.keep(earlier, &outcome, pieces.downloaded, report);
         report.time("history", started);
         Ok(Ending::Linked(summary))
     }
