@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod admission;
 mod cli;
+mod endpoints;
 #[doc(hidden)]
 pub mod fuzz;
 mod limits;
@@ -28,20 +29,10 @@ use crate::cli::Command;
 pub fn run() -> anyhow::Result<ExitCode> {
     match cli::parse()? {
         Command::Serve(settings) => {
-            use_huge_pages(false);
+            ltod_exec::use_huge_pages(false);
             serve::run(*settings).map(|()| ExitCode::SUCCESS)
         }
         Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
-        Command::Worker(worker) => {
-            use_huge_pages(true);
-            Ok(worker.run(serve::code_identity(), ltod_llvm::run_worker))
-        }
+        Command::Worker(worker) => Ok(worker.run(state::code_identity(), ltod_llvm::run_worker)),
     }
-}
-
-/// Huge pages speed up LLVM, but cost each of the server's many threads megabytes. A worker
-/// inherits the server's choice, so it must make its own.
-fn use_huge_pages(wanted: bool) {
-    // A kernel that refuses has no huge pages to choose about.
-    let _ = rustix::thread::disable_transparent_huge_pages(!wanted);
 }

@@ -4,8 +4,11 @@ mod admin;
 mod config;
 mod doctor;
 mod options;
-mod playback;
+mod replay;
+mod request;
 mod setup;
+mod stats;
+mod warm;
 
 use std::{
     path::{Path, PathBuf},
@@ -50,9 +53,9 @@ enum Command {
     /// List the linker options that ld64.ltod knows, and who acts on each
     Options,
     /// Fill the server's cache from recorded links, at low priority
-    Warm(playback::Warm),
+    Warm(warm::Warm),
     /// Run recorded links again, on any machine
-    Replay(playback::Replay),
+    Replay(replay::Replay),
     /// Print a script that completes ltoctl's arguments in a shell
     Completions { shell: clap_complete::Shell },
     /// Write ltoctl's man pages into a folder
@@ -75,7 +78,7 @@ fn run(command: Command) -> Result<()> {
         .build()?;
     let settings = || Settings::new(&sources()?);
     text::print_stdout(match command {
-        Command::Stats { json } => runtime.block_on(admin::stats(&settings()?, json))?,
+        Command::Stats { json } => runtime.block_on(stats::show(&settings()?, json))?,
         Command::Stop => runtime.block_on(admin::stop(&settings()?))?,
         Command::Doctor => return runtime.block_on(doctor::run(&settings()?)),
         Command::Config => config::show(&sources()?)?,

@@ -5,6 +5,7 @@
 
 use std::{
     ffi::OsString,
+    fs::File,
     io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
@@ -71,15 +72,17 @@ pub struct WorkerArgs {
 }
 
 impl WorkerArgs {
-    /// Confines this process, then runs `work` or becomes the emitter. Call it before starting a
-    /// thread, which would stay free. `code` is [`ExecutorConfig::code_identity`].
+    /// Confines this process, then becomes the emitter or runs `work`, which gets the only file
+    /// that it can write. Call it before starting a thread, which would stay free. `code` is
+    /// [`ExecutorConfig::code_identity`].
     ///
     /// [`ExecutorConfig::code_identity`]: crate::ExecutorConfig::code_identity
-    pub fn run(self, code: Key, work: impl FnOnce() -> ExitCode) -> ExitCode {
+    pub fn run(self, code: Key, work: impl FnOnce(File) -> ExitCode) -> ExitCode {
+        linux::use_huge_pages(true);
         let ready = self.check_identity(code).and_then(|()| self.confine());
         let finished = ready.and_then(|()| match &self.program {
             Some(program) => Err(become_emitter(program)?.into()),
-            None => Ok(work()),
+            None => Ok(work(linux::file_in_memory()?)),
         });
         finished.unwrap_or_else(|error| {
             eprintln!("{error:#}");

@@ -26,6 +26,7 @@ pub use executor::{Executor, ExecutorConfig};
 pub use failure::{Failure, Rejected};
 pub use farm::{Capacity, Farm};
 pub use link::LinkExecutor;
+pub use linux::use_huge_pages;
 pub use options::Options;
 pub use schedule::Load;
 pub use toolchain::Program;

@@ -16,7 +16,7 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 
-use crate::{child::Role, process, watchdog::Watched};
+use crate::{child::Role, linux, process, watchdog::Watched};
 
 /// The most that the emitter may print on either stream.
 const MAX_PRINTED: u64 = 256 << 20;
@@ -37,6 +37,9 @@ impl Worker {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             bail!("a worker needs three pipes");
         };
+        if role == Role::Optimize {
+            linux::widen_pipe(&stdout);
+        }
         let codec = LengthDelimitedCodec::builder()
             .max_frame_length(u32::MAX as usize)
             .new_codec();

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Seek},
-    os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd},
+    os::fd::{AsFd, AsRawFd, OwnedFd, RawFd},
     process,
     sync::OnceLock,
 };
@@ -27,18 +27,10 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// Moves the replies off standard output.
-    pub fn install() -> io::Result<Self> {
+    /// Moves the replies off standard output, which goes to `printed` from then on.
+    pub fn install(printed: File) -> io::Result<Self> {
         let replies = io::stdout().as_fd().try_clone_to_owned()?;
-        // With room for several shards, the splitter need not wait for the daemon. A smaller pipe
-        // works too, so a refusal is ignored.
-        // SAFETY: the descriptor is open.
-        unsafe { libc::fcntl(replies.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
         REPLIES.get_or_init(|| replies.into());
-        // SAFETY: the name is a C string.
-        let descriptor = checked(unsafe { libc::memfd_create(c"printed".as_ptr(), 0) })?;
-        // SAFETY: nothing else owns the new descriptor.
-        let printed = unsafe { File::from_raw_fd(descriptor) };
         redirect(libc::STDOUT_FILENO, &printed)?;
         let stderr = io::stderr().as_fd().try_clone_to_owned()?;
         Ok(Self { printed, stderr })
@@ -59,12 +51,8 @@ impl Capture {
 
 fn redirect(stream: RawFd, to: &impl AsRawFd) -> io::Result<()> {
     // SAFETY: `stream` is a standard stream, which stays open.
-    checked(unsafe { libc::dup2(to.as_raw_fd(), stream) }).map(drop)
-}
-
-fn checked(descriptor: RawFd) -> io::Result<RawFd> {
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
+    match unsafe { libc::dup2(to.as_raw_fd(), stream) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
     }
-    Ok(descriptor)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::{CStr, c_char},
+    fs::File,
     hint, io,
     process::ExitCode,
     sync::mpsc::{self, RecvTimeoutError},
@@ -21,11 +22,11 @@ use crate::{
 /// LLVM recurses over types and expressions, whose depth is the user's choice.
 const STACK_BYTES: usize = 256 << 20;
 
-/// Answers the jobs on standard input until it closes.
-pub fn run_worker() -> ExitCode {
+/// Answers the jobs on standard input until it closes. `scratch` takes what LLVM prints.
+pub fn run_worker(scratch: File) -> ExitCode {
     let served = thread::Builder::new()
         .stack_size(STACK_BYTES)
-        .spawn(serve)
+        .spawn(|| serve(scratch))
         .map(thread::JoinHandle::join);
     match served {
         Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
@@ -37,8 +38,8 @@ pub fn run_worker() -> ExitCode {
     }
 }
 
-fn serve() -> io::Result<()> {
-    let mut capture = Capture::install()?;
+fn serve(scratch: File) -> io::Result<()> {
+    let mut capture = Capture::install(scratch)?;
     initialize_llvm();
     while let Some(request) = frame::read(&mut io::stdin().lock())? {
         match request {

@@ -1,4 +1,4 @@
-//! Everything in the executor that only Linux can do.
+//! Everything in the server that only Linux can do.
 
 mod files;
 mod loader;
@@ -10,7 +10,9 @@ use std::{fs::File, os::unix::net::UnixDatagram, path::PathBuf, thread};
 use anyhow::{Result, anyhow, ensure};
 
 pub use loader::{build_id, libraries_of, mapped_files};
-pub use resources::{machine_memory, private_memory, subordinate_to};
+pub use resources::{
+    file_in_memory, machine_memory, private_memory, subordinate_to, use_huge_pages, widen_pipe,
+};
 
 /// What a confined process may do with files. It has no network, and cannot fork.
 #[derive(Debug, Default)]

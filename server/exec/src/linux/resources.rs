@@ -1,9 +1,15 @@
-//! Memory, and the lifetime of child processes.
+//! Memory, pipes, and the lifetime of child processes.
 
-use std::{fs, os::unix::process::parent_id};
+use std::{
+    fs::{self, File},
+    os::{fd::AsFd, unix::process::parent_id},
+};
 
 use anyhow::{Result, ensure};
-use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
+use rustix::{
+    fs::MemfdFlags,
+    process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit},
+};
 
 /// The machine's memory, or the container's if that is less.
 pub fn machine_memory() -> u64 {
@@ -41,4 +47,22 @@ pub fn subordinate_to(server: u32) -> Result<()> {
     // Only a hint, and some containers forbid it.
     fs::write("/proc/self/oom_score_adj", "1000").ok();
     Ok(())
+}
+
+/// Huge pages speed up LLVM, but cost each of the server's many threads megabytes. A worker
+/// inherits the server's choice, so it must make its own.
+pub fn use_huge_pages(wanted: bool) {
+    // A kernel that refuses has no huge pages to choose about.
+    let _ = rustix::thread::disable_transparent_huge_pages(!wanted);
+}
+
+/// A file without a name, for a process that may create none.
+pub fn file_in_memory() -> Result<File> {
+    Ok(rustix::fs::memfd_create("ltod", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// With room for several shards, the splitter need not wait for the server to read each.
+pub fn widen_pipe(pipe: impl AsFd) {
+    // A narrow pipe works too.
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }

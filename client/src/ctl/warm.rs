@@ -1,4 +1,4 @@
-//! `ltoctl warm` and `ltoctl replay`.
+//! `ltoctl warm`.
 
 use std::{
     fs,
@@ -6,16 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use ltod_proto::{Input, Job, LinkRequest, Output, OutputKind, PROTOCOL, Status, Warming};
+use anyhow::{Context, Result, ensure};
+use ltod_proto::{Input, Job, Warming};
 
+use super::request::send;
 use crate::{
     command_line::CommandLine,
     failure::{Cause, Handover},
     inputs::{Inputs, layout::Kind, read_layout},
-    outputs::{Held, Pieces, paths},
-    recording::{Playback, RecordedLink},
-    remote::{self, Delivery, Disk, Session, Start, Supplier},
+    recording::Playback,
+    remote::Disk,
     report::Report,
     search::Search,
     settings::Settings,
@@ -39,15 +39,6 @@ pub struct Warm {
     pin: Option<String>,
 }
 
-#[derive(clap::Args)]
-pub struct Replay {
-    /// A folder that LTOD_RECORD wrote, or one .link file in it
-    recording: PathBuf,
-    /// Where to write the outputs, under their base names
-    #[arg(long, value_name = "FOLDER", default_value = "replayed")]
-    into: PathBuf,
-}
-
 impl Warm {
     pub async fn run(self, settings: &Settings) -> Result<String> {
         let warming = Warming {
@@ -68,49 +59,6 @@ impl Warm {
         let bytes = bytesize::ByteSize(report.uploaded_bytes);
         Ok(format!("{what} warmed: {count}; uploaded {bytes}\n"))
     }
-}
-
-impl Replay {
-    pub async fn run(self, settings: &Settings) -> Result<String> {
-        let mut written = String::new();
-        for mut playback in Playback::open_all(&self.recording)? {
-            let (job, name) = (
-                playback.link.job.clone(),
-                playback.path.display().to_string(),
-            );
-            let sent = send(job, None, &mut playback, settings, &mut Report::default()).await;
-            let Delivery { outcome, pieces } = sent.context(name)?;
-            text::print_stdout(&outcome.stdout);
-            text::print_stderr(&outcome.stderr);
-            let pieces = Pieces {
-                downloaded: &pieces,
-                held: &Held::new(Vec::new()),
-            };
-            fs::create_dir_all(&self.into).with_context(|| self.into.display().to_string())?;
-            for output in &outcome.outputs {
-                if let Some(name) = base_name(output, &playback.link) {
-                    let path = self.into.join(name).display().to_string();
-                    written += &format!("{path}\n");
-                    pieces.prepare(output, path)?.commit()?;
-                }
-            }
-        }
-        Ok(written)
-    }
-}
-
-/// A recording comes from a stranger, so none of its folders is used.
-fn base_name(output: &Output, link: &RecordedLink) -> Option<String> {
-    let binary = Path::new(link.value("-o")?).file_name()?.to_str()?;
-    let suffix = match output.kind() {
-        OutputKind::Binary => "",
-        OutputKind::LtoObject => ".lto.o",
-        OutputKind::Map => ".map",
-        OutputKind::Remarks => ".remarks",
-        OutputKind::Temporary if paths::is_temporary(&output.suffix) => &output.suffix,
-        _ => return None,
-    };
-    Some(format!("{binary}{suffix}"))
 }
 
 async fn link(
@@ -201,38 +149,4 @@ fn find_files(path: &Path, files: &mut Vec<String>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-async fn send(
-    job: Job,
-    warming: Option<&Warming>,
-    supplier: &mut dyn Supplier,
-    settings: &Settings,
-    report: &mut Report,
-) -> Result<Delivery> {
-    let (job, warming) = (Some(job), warming.cloned());
-    let request = LinkRequest {
-        protocol: PROTOCOL,
-        job,
-        held: Vec::new(),
-        warming,
-    };
-    let connecting = tokio::spawn(remote::connect(settings.clone(), Start::IfNeeded));
-    let delivery = Session {
-        settings,
-        supplier,
-        report,
-    }
-    .link(connecting, &request)
-    .await?;
-    let Delivery { outcome, .. } = &delivery;
-    if outcome.status() != Status::Linked {
-        let said = String::from_utf8_lossy(&outcome.stderr);
-        bail!(Cause::Input.because(format!(
-            "the link fails: {}{}",
-            outcome.unsupported,
-            said.trim_end()
-        )));
-    }
-    Ok(delivery)
 }
