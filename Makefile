@@ -26,7 +26,7 @@ demo: build
 	@$(BENCH) demo
 
 # make bench ONLY=cold,edit PROGRAMS=libgit2 RUNS=1
-bench: build
+bench: setup-tests build
 	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(RUNS),--runs $(RUNS))
 
 farm: setup-tests build
