@@ -5,6 +5,7 @@ use std::{fs, path::Path, process::Command, thread};
 use ltod_tests::{Arch, Code, Link, Project, Run, Server, toolchain, wait_until};
 use rustix::process::Signal;
 
+use crate::service::support::listing;
 use crate::workers::{
     PREVIOUS_OUTPUT, Stuck, freeze, sample_program, sharded_link, spawn,
     wait_until_no_worker_is_left, workers,
@@ -248,8 +249,8 @@ fn a_busy_worker_is_confined_and_dies_with_the_server() {
     let mut confined = None;
     wait_until("the optimizer has confined itself", || {
         let mut optimizers = workers(&server, "optimize").into_iter();
-        // Its second thread starts only after that.
-        confined = optimizers.find(|worker| worker.read("status").contains("Threads:\t2"));
+        // Its other threads start only after that.
+        confined = optimizers.find(|worker| listing(format!("/proc/{}/task", worker.0)).len() > 1);
         confined.is_some()
     });
     let worker = confined.unwrap();
