@@ -105,11 +105,16 @@ private:
       replace(Parameter, ValueOperand, nullptr);
   }
 
-  /// Passes number the groups of key instructions from a counter that the whole program shares.
+  /// The groups of key instructions are numbered from counters that other functions move. A number
+  /// means one group only within a function, or within one inlined copy of it.
   void rankAtomGroups() {
-    DenseMap<uint64_t, uint64_t> Ranks;
-    for (auto [Location, Group] : AtomGroups)
-      Location->AtomGroup = Ranks.try_emplace(Group, Ranks.size() + 1).first->second;
+    DenseMap<std::pair<const MDNode *, uint64_t>, uint64_t> Ranks;
+    for (auto [Location, Group] : AtomGroups) {
+      const MDNode *Instance = Location->getInlinedAt();
+      if (!Instance)
+        Instance = Location->getScope()->getSubprogram();
+      Location->AtomGroup = Ranks.try_emplace({Instance, Group}, Ranks.size() + 1).first->second;
+    }
   }
 
   /// Ranks keep the order of each file's lines, which is all that passes can tell of them.

@@ -104,11 +104,15 @@ impl Round<'_> {
     fn thin_lto(&mut self) -> Result<()> {
         let variant = self.program.variant().thin();
         let mut stage = Stage::new(&variant.build()?);
-        let seconds = |stage: &Stage| measure(stage.lld().line("-cache_path_lto cache")).seconds;
-        self.record("thin/cold/seconds", seconds(&stage))?;
-        self.record("thin/unchanged/seconds", seconds(&stage))?;
+        let seconds = |stage: &Stage| {
+            let seconds = measure(stage.lld().line("-cache_path_lto cache")).seconds;
+            // These are hard links into the cache, which lld would overwrite while it reads them.
+            fs::remove_dir_all(stage.project.path("lld-objects")).map(|()| seconds)
+        };
+        self.record("thin/cold/seconds", seconds(&stage)?)?;
+        self.record("thin/unchanged/seconds", seconds(&stage)?)?;
         stage.update(&inputs::edited(variant)?);
-        self.record("thin/edit/seconds", seconds(&stage))
+        self.record("thin/edit/seconds", seconds(&stage)?)
     }
 
     fn record_cold(&mut self, name: &str, link: &Measured) -> Result<()> {
