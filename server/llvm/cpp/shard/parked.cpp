@@ -28,6 +28,7 @@ ParkedDefinition::ParkedDefinition(GlobalValue &Global)
   if (auto *F = dyn_cast<Function>(&Global)) {
     F->getAllMetadata(Attachments);
     Body = Function::Create(F->getFunctionType(), GlobalValue::PrivateLinkage);
+    Attributes = F->getAttributes();
     Personality = F->hasPersonalityFn() ? F->getPersonalityFn() : nullptr;
     Prefix = F->hasPrefixData() ? F->getPrefixData() : nullptr;
     Prologue = F->hasPrologueData() ? F->getPrologueData() : nullptr;
@@ -46,6 +47,7 @@ void ParkedDefinition::define() {
   Global.setDSOLocal(WasDSOLocal);
   if (auto *F = dyn_cast<Function>(&Global)) {
     F->splice(F->end(), Body);
+    F->setAttributes(Attributes);
     F->setPersonalityFn(Personality);
     F->setPrefixData(Prefix);
     F->setPrologueData(Prologue);
@@ -72,6 +74,9 @@ void ParkedDefinition::declare() {
     F->setPersonalityFn(nullptr);
     F->setPrefixData(nullptr);
     F->setPrologueData(nullptr);
+    // These sum up what all callers pass. They help no caller, and would tie each to the others.
+    for (Argument &Parameter : F->args())
+      Parameter.removeAttr(Attribute::Range);
     F->clearMetadata();
     if (Description)
       F->setSubprogram(declarationOf(*Description));

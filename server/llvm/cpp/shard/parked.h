@@ -1,6 +1,7 @@
 // Takes a global's definition off it, and puts it back.
 #pragma once
 
+#include "llvm/IR/Attributes.h"
 #include "llvm/IR/GlobalValue.h"
 
 namespace llvm {
@@ -37,6 +38,7 @@ private:
   llvm::Align GuaranteedAlignment;
 
   llvm::Function *Body = nullptr;
+  llvm::AttributeList Attributes;
   llvm::Constant *Personality = nullptr, *Prefix = nullptr, *Prologue = nullptr;
 };
 
