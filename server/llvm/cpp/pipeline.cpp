@@ -2,6 +2,7 @@
 
 #include "head_shortcuts.h"
 
+#include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/ModuleSummaryIndex.h"
@@ -33,6 +34,9 @@ public:
     Builder.registerFunctionAnalyses(Functions);
     Builder.registerLoopAnalyses(Loops);
     Builder.crossRegisterProxies(Loops, Functions, Components, Modules);
+    // Passes know of cold code only if an earlier one asked for this, which may be one that is
+    // skipped or that ran in the head.
+    Modules.getResult<ProfileSummaryAnalysis>(M);
   }
 
   /// Divides the pass objects themselves, since a pipeline's printed text loses parameters.
