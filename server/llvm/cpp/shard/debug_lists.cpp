@@ -3,7 +3,6 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 
@@ -25,9 +24,9 @@ DebugLists::DebugLists(const Program &Whole) : Whole(Whole) {
       Units.push_back(const_cast<DICompileUnit *>(cast<DICompileUnit>(Unit)));
   findStorage();
   findHosts();
-  DenseMap<uint64_t, uint32_t> Namesakes;
+  Identities OfUnits;
   for (DICompileUnit *Unit : Units)
-    place(Unit, Namesakes);
+    place(Unit, OfUnits);
 }
 
 void DebugLists::findStorage() {
@@ -77,7 +76,7 @@ void DebugLists::findHosts() {
   }
 }
 
-void DebugLists::place(DICompileUnit *Unit, DenseMap<uint64_t, uint32_t> &Namesakes) {
+void DebugLists::place(DICompileUnit *Unit, Identities &OfUnits) {
   Remainder Left{};
   for (DIGlobalVariableExpression *Each : Unit->getGlobalVariables()) {
     const DIGlobalVariable *Variable = Each->getVariable();
@@ -106,8 +105,7 @@ void DebugLists::place(DICompileUnit *Unit, DenseMap<uint64_t, uint32_t> &Namesa
                 lengthOf(Left.Imports) + lengthOf(Left.Macros) + (Unit->getDWOId() != 0);
   if (!Left.Weight || Unit->getEmissionKind() == DICompileUnit::NoDebug)
     return;
-  uint64_t Name = xxh3_64bits(sys::path::filename(Unit->getFilename()));
-  Left.Identity = Name + Namesakes[Name >> 1]++;
+  Left.Identity = OfUnits.next(sys::path::filename(Unit->getFilename()));
   Remainders.push_back(std::move(Left));
 }
 

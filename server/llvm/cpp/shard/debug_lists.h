@@ -1,6 +1,7 @@
 // The compile units' lists of globals, enums, retained types, imports and macros.
 #pragma once
 
+#include "names.h"
 #include "program.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -43,7 +44,7 @@ public:
 private:
   void findStorage();
   void findHosts();
-  void place(llvm::DICompileUnit *Unit, llvm::DenseMap<uint64_t, uint32_t> &Namesakes);
+  void place(llvm::DICompileUnit *Unit, Identities &OfUnits);
 
   const Program &Whole;
   std::vector<llvm::DICompileUnit *> Units;

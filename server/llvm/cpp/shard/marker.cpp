@@ -37,8 +37,8 @@ void addMarker(Module &M, const Shard &Plan, const DICompileUnit &Model, Metadat
       Plan.Types.empty() ? DISourceLanguageName(dwarf::DW_LANG_C99) : Model.getSourceLanguage();
   // Its path goes into the debug map, once for each shard, so it is kept short.
   DICompileUnit *Marker = Builder.createCompileUnit(
-      Language, Builder.createFile(Plan.Name, "/"), "ltod", /*isOptimized=*/true,
-      "", 0, "", DICompileUnit::FullDebug, 0, false, false, Model.getNameTableKind());
+      Language, Builder.createFile(Plan.Name, "/"), "ltod", /*isOptimized=*/true, "", 0, "",
+      DICompileUnit::FullDebug, 0, false, false, Model.getNameTableKind());
   // An empty unit would not be emitted.
   Builder.retainType(Builder.createBasicType("unsigned char", 8, dwarf::DW_ATE_unsigned_char));
   GlobalVariable *Anchor = Plan.Owned.empty() ? addAnchor(M, Builder, Marker, Plan) : nullptr;

@@ -96,6 +96,8 @@ void nameSymbols(Program &Whole, const Origins &From) {
   }
 }
 
+uint64_t Identities::next(StringRef Name) { return mix(Namesakes[Name]++, Name); }
+
 std::string sharedName(const Symbol &Local) {
   std::string Name = GlobalValue::dropLLVMManglingEscape(Local.Name).str();
   // Linkers give meaning to prefixes such as "_OBJC_CLASS_$_".

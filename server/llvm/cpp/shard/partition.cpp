@@ -1,11 +1,11 @@
 #include "partition.h"
 
 #include "groups.h"
+#include "names.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 
@@ -181,10 +181,9 @@ private:
 
   void placeTypes() {
     std::vector<Item> Items;
-    StringMap<uint64_t> Namesakes;
+    Identities OfTypes;
     for (auto [Index, Each] : enumerate(Types.entries()))
-      Items.push_back(
-          {uint32_t(Index), xxh3_64bits(Each.Name) + Namesakes[Each.Name]++, Each.Weight});
+      Items.push_back({uint32_t(Index), OfTypes.next(Each.Name), Each.Weight});
     cut(Items, limit(), [&](ArrayRef<Item> Run) {
       Shard &Into = addShard("types-", Run.front());
       for (const Item &Each : Run) {
