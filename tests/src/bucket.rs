@@ -1,5 +1,6 @@
 //! A real S3 server, for servers that share a cache.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
@@ -18,7 +19,7 @@ pub struct Bucket {
     process: Child,
     port: u16,
     all_ports: Vec<u16>,
-    _folder: Project,
+    folder: Project,
 }
 
 impl Bucket {
@@ -50,12 +51,13 @@ impl Bucket {
                 .zip(&ports)
                 .map(|(flag, port)| format!("{flag}={port}")),
         );
-        let process = weed.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let log = File::create(folder.path("log")).expect("the folder is writable");
+        let process = weed.stdout(Stdio::null()).stderr(log).spawn();
         let bucket = Self {
             process: process.expect("SeaweedFS is installed by deploy/setup.sh"),
             port: ports[6],
             all_ports: ports,
-            _folder: folder,
+            folder,
         };
         wait_until("the bucket takes objects", || {
             bucket.request("PUT /cache", "");
@@ -109,6 +111,9 @@ impl Drop for Bucket {
     fn drop(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
+        if std::thread::panicking() {
+            eprintln!("--- SeaweedFS's log\n{}", self.folder.read_text("log"));
+        }
         // SeaweedFS has a socket in /tmp for each port, whatever it is told.
         for path in toolchain::entries_of("/tmp".as_ref()) {
             let name = path.to_string_lossy();

@@ -29,6 +29,7 @@ const REQUEST_TIMEOUT: &str = "2m";
 pub struct Bucket {
     reader: AmazonS3,
     /// The wait for a reply starts with the request, so it must allow for sending a large object.
+    /// No link waits for a write, so it is also tried for longer.
     writer: AmazonS3,
     prefix: String,
 }
@@ -69,6 +70,11 @@ impl Bucket {
         Ok(Self {
             reader: builder.clone().build()?,
             writer: builder
+                .with_retry(RetryConfig {
+                    max_retries: 6,
+                    retry_timeout: Duration::from_secs(30),
+                    ..RetryConfig::default()
+                })
                 .with_config(
                     Setting::Client(ClientConfigKey::ReadTimeout),
                     REQUEST_TIMEOUT,
