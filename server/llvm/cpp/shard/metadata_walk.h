@@ -7,6 +7,11 @@
 
 namespace ltod::shard {
 
+/// Such as "call<(lambda at /src/a.cpp:7:40)>" or "(unnamed struct at /src/a.cpp:3:1)".
+inline bool holdsPosition(llvm::StringRef Name) {
+  return Name.contains(" at ") && Name.contains('(');
+}
+
 /// Every list is in order of discovery, which depends on nothing outside the shard. On its way the
 /// walk removes differences that mean nothing to later passes, but would change the shard's key.
 class MetadataWalk {

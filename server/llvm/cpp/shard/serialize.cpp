@@ -40,9 +40,6 @@ template <typename Visitor> void visitLines(MDNode *Node, Visitor Visit) {
   }
 }
 
-/// Such as "call<(lambda at /src/a.cpp:7:40)>" or "(unnamed struct at /src/a.cpp:3:1)".
-bool holdsPosition(StringRef Name) { return Name.contains(" at ") && Name.contains('('); }
-
 class Disguise {
 public:
   Disguise(LLVMContext &Context, Substitutions &Real) : Context(Context), Real(Real) {}

@@ -135,7 +135,8 @@ SharedTypes::SharedTypes(Module &M) {
   // function, each file has its own.
   for (auto &Copies : make_second_range(ByName)) {
     auto CanBeDeclared = [&](const DICompositeType *Copy) {
-      return Copy->isDistinct() && !Copy->getRuntimeLang() &&
+      // A lambda that its own unit does not mention first loses the name of the function around it.
+      return Copy->isDistinct() && !Copy->getRuntimeLang() && !holdsPosition(Copy->getName()) &&
              (IsAllCFamily || Copy->getIdentifier().starts_with("_ZTS")) &&
              areAlike(Copies.front(), Copy);
     };
@@ -164,9 +165,7 @@ void SharedTypes::addNestedEnums(const Module &M) {
 }
 
 void SharedTypes::addEntry(DICompositeType *Type) {
-  // A template's arguments may hold a lambda's position, which its mangled name does not.
-  StringRef Name =
-      Type->getRawIdentifier() ? Type->getIdentifier() : Type->getName().split('<').first;
+  StringRef Name = Type->getRawIdentifier() ? Type->getIdentifier() : Type->getName();
   Entries.push_back({Type, Name, 1 + Type->getElements().size()});
 }
 
