@@ -152,3 +152,45 @@ fn apples_linker_keeps_the_types() {
     Dsym::build(project.path("lib"));
     assert_lldb_sees_every_type(&project, &["target symbols add lib.dwarf"]);
 }
+
+/// The first file's unit describes `Function`, and with it the constructor that takes the lambda.
+#[test]
+fn a_lambda_keeps_the_function_around_it() {
+    const FUNCTION: &str = "
+        struct Callable { virtual int call() = 0; };
+        template <class F> struct Wrapped : Callable {
+            F f; Wrapped(F f) : f(f) {} int call() override { return f(); }
+        };
+        struct Function {
+            Callable *c = nullptr; Function() = default;
+            template <class F> Function(F f) : c(new Wrapped<F>(f)) {}
+        };
+        extern Function slot;";
+    let project = Project::new();
+    project.write("function.h", FUNCTION);
+    let filler =
+        |n| format!("extern volatile int v; int pad{n}(int x) {{ return v * x + v / {n}; }}\n");
+    for (name, text) in [
+        (
+            "a.cpp",
+            "Function slot; int first(Function *f) { return f->c->call(); }",
+        ),
+        (
+            "b.cpp",
+            "volatile int v; void second(int x) { slot = [x] { return x * v; }; }",
+        ),
+        ("c.cpp", &(1..=400).map(filler).collect::<String>()),
+    ] {
+        project.write(name, text);
+        project.compile(name, Code::Bitcode, &["-g", "-includefunction.h"]);
+    }
+    let server = Server::start();
+    let ours = project.ltod(&server).env("LTOD_SHARD_SIZE", "100");
+    let [ours, theirs] = [(ours, "ours"), (project.lld(), "theirs")].map(|(link, name)| {
+        let link = link.line("-dylib -undefined dynamic_lookup a.o b.o c.o");
+        link.line(&format!("-o {name} -object_path_lto {name}.o"))
+            .succeeds();
+        Dsym::build(project.path(name))
+    });
+    assert_eq!(ours.lacks(&theirs), [""; 0]);
+}
