@@ -48,8 +48,11 @@ fn sharded_lua_matches_lld_and_runs() {
     let lld = Dsym::build(lua().lld_output().unwrap());
     let mut lacking = Dsym::build(stage.output()).lacks(&lld);
     // A few functions get other code than in one module, and these facts follow the code.
-    lacking.retain(|fact| !fact.starts_with("frame ") && !fact.contains(" starts at "));
+    let follows_code =
+        |fact: &mut String| fact.starts_with("frame ") || fact.contains(" starts at ");
+    let moved = lacking.extract_if(.., follows_code).count();
     assert_eq!(lacking, [""; 0]);
+    assert!(moved * 200 < lld.facts().len(), "{moved} facts moved");
 
     let same_code = Stage::new(&lua().as_optimized_by_lld().unwrap());
     assert!(same_code.ltod(&Server::start()).succeeds().count("shards") >= 8);

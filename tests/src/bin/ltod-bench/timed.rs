@@ -51,6 +51,10 @@ impl Round<'_> {
         let cold = measure(stage.ltod(&server));
         if has(Section::Cold) || has(Section::Scale) {
             self.record_cold("cold", &cold)?;
+            for phase in ["merge", "head", "split", "compile"] {
+                let time = &cold.outcome.report["phases_ms"][phase];
+                ensure!(time.is_number(), "the report has no {phase} phase");
+            }
             self.record(
                 "cold/serial_seconds",
                 cold.spent_on(&["merge", "head", "split"]),
