@@ -11,6 +11,7 @@ pub mod inputs;
 mod job;
 mod memo;
 mod outputs;
+mod private_folder;
 mod probes;
 mod recording;
 mod remote;

@@ -36,6 +36,7 @@ pub struct Report {
     pub uploaded_blobs: u64,
     pub downloaded_bytes: u64,
     pub shards: u32,
+    pub shards_written: u32,
     pub shards_compiled: u32,
     pub shards_remote: u32,
     pub phases_ms: BTreeMap<String, f64>,
@@ -53,6 +54,7 @@ impl Report {
             self.result_cache = ResultCache::Hit;
         }
         self.shards = summary.shards;
+        self.shards_written = summary.shards_written;
         self.shards_compiled = summary.shards_compiled;
         self.shards_remote = summary.shards_remote;
         self.phases_ms.extend(summary.phases_ms.clone());

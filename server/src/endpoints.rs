@@ -11,10 +11,10 @@ use tonic::{
 };
 
 use crate::{
-    access::Gate,
+    access::{Credentials, Gate},
     admin::AdminService,
     limits::MAX_MESSAGE_BYTES,
-    listeners::{Credentials, SocketFile, Tcp, bind_socket, is_loopback},
+    listeners::{SocketFile, Tcp, bind_socket, is_loopback},
     metrics,
     session::LinkService,
     settings::Settings,

@@ -10,9 +10,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{
-    endpoints::Endpoints, listeners::Credentials, logging, settings::Settings, state::State,
-};
+use crate::{access::Credentials, endpoints::Endpoints, logging, settings::Settings, state::State};
 
 /// For the last replies to leave, once no link is left.
 const FAREWELL: Duration = Duration::from_secs(1);

@@ -1,11 +1,9 @@
 //! Counters for each namespace, kept across restarts.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::BTreeMap;
 
 use ltod_store::Store;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 const NOTE: &str = "stats";
@@ -37,15 +35,20 @@ impl Stats {
     }
 
     pub fn all(&self) -> BTreeMap<String, Counters> {
-        self.lock().clone()
+        self.namespaces.lock().clone()
     }
 
     pub fn update(&self, namespace: &str, change: impl FnOnce(&mut Counters)) {
-        change(self.lock().entry(namespace.to_owned()).or_default());
+        change(
+            self.namespaces
+                .lock()
+                .entry(namespace.to_owned())
+                .or_default(),
+        );
     }
 
     pub fn save(&self) {
-        if let Err(error) = self.store.set_note(NOTE, &*self.lock()) {
+        if let Err(error) = self.store.set_note(NOTE, &*self.namespaces.lock()) {
             tracing::warn!(%error, "cannot save the statistics");
         }
     }
@@ -54,11 +57,6 @@ impl Stats {
     pub fn running<'a>(&'a self, namespace: &'a str) -> Running<'a> {
         self.update(namespace, |counters| counters.links_running += 1);
         Running(self, namespace)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Counters>> {
-        let namespaces = self.namespaces.lock();
-        namespaces.unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,10 +1,17 @@
 //! What the shim and the server must agree on.
 
+pub mod archive;
 mod digest;
 pub mod ld64;
+pub mod platform;
+pub mod tls;
 pub mod wire;
 
 pub use digest::{Digest, InvalidDigest, Key, KeyBuilder};
+
+/// How a bitcode file starts, bare and in Darwin's wrapper.
+pub const RAW_BITCODE: [u8; 4] = *b"BC\xc0\xde";
+pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
 
 /// Part of the name of each hidden alias through which one shard reaches another's locals.
 /// Whichever linker emits the program strips the symbols that hold it.

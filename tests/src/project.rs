@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{Arch, Link, MachO, Outcome, Run, Server, Target, loader_command, toolchain};
@@ -199,6 +200,16 @@ impl Project {
             .filter(|row| (text.address..text.address + text.size).contains(&number(row[0])))
             .map(|row| number(row[1]))
             .sum()
+    }
+
+    /// What `ltoctl explain --json` says of an output or, without one, of the last link.
+    pub fn explanation(&self, output: &str) -> Value {
+        let mut ltoctl = self.command(toolchain::binary("ltoctl"));
+        let said = ltoctl
+            .args(["explain", "--json"])
+            .args(output.split_whitespace())
+            .succeeds();
+        serde_json::from_str(&said.stdout).expect("the explanation is JSON")
     }
 
     /// Runs a linked executable under the test loader.

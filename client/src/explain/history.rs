@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use ltod_proto::{LinkRecord, Outcome, OutputKind, piece::Contents};
 use ltod_shared::{Digest, wire};
@@ -14,7 +14,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    memo,
+    private_folder,
     report::{Report, ResultCache},
 };
 
@@ -54,7 +54,7 @@ impl History {
     }
 
     pub fn of_output(&self, output: &Path) -> Option<Entry> {
-        read_entry(&self.entries.join(name_for(&normalized(output)).to_string()))
+        self.entry(&normalized(output))
     }
 
     pub fn latest(&self) -> Option<Entry> {
@@ -70,17 +70,14 @@ impl History {
         if Digest::of(&bytes) != digest {
             // Once it is gone, the next link downloads it again.
             fs::remove_file(&path)?;
+            bail!("the link's record was damaged; link again");
         }
-        ensure!(
-            Digest::of(&bytes) == digest,
-            "the link's record was damaged; link again"
-        );
         Ok(LinkRecord::decode(&*bytes)?)
     }
 
     pub fn before_link(&self, output: &str) -> Earlier {
         let output = normalized(output.as_ref());
-        let entry = read_entry(&self.entries.join(name_for(&output).to_string()));
+        let entry = self.entry(&output);
         let records = entry.map_or([None; 2], |entry| [entry.record, entry.previous]);
         Earlier {
             held: records[0].filter(|digest| self.record_path(*digest).exists()),
@@ -98,7 +95,7 @@ impl History {
     ) -> Result<()> {
         let record = record_of(outcome);
         if let Some((digest, bytes)) = record.and_then(|digest| downloaded.get_key_value(&digest)) {
-            memo::save_in(&self.records, *digest, bytes)?;
+            private_folder::save_in(&self.records, *digest, bytes)?;
         }
         let mut others = earlier
             .records
@@ -114,12 +111,16 @@ impl History {
             shards_compiled: report.shards_compiled,
             phases_ms: report.phases_ms.clone(),
         };
-        memo::save_in(
+        private_folder::save_in(
             &self.entries,
             name_for(&entry.output),
             &serde_json::to_vec(&entry)?,
         )?;
         Ok(others.try_for_each(|stale| fs::remove_file(self.record_path(stale)))?)
+    }
+
+    fn entry(&self, normalized_output: &str) -> Option<Entry> {
+        read_entry(&self.entries.join(name_for(normalized_output).to_string()))
     }
 
     fn record_path(&self, digest: Digest) -> PathBuf {

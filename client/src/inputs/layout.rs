@@ -1,6 +1,7 @@
 //! What kind of file an input is, and where its parts lie. Only headers are read.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ltod_shared::{RAW_BITCODE, WRAPPED_BITCODE, ld64, platform::arch_name};
 use object::{
     LittleEndian, ReadRef, archive, macho,
     read::{
@@ -10,10 +11,7 @@ use object::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{failure::Cause, target};
-
-pub const RAW_BITCODE: [u8; 4] = *b"BC\xc0\xde";
-pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
+use crate::failure::Cause;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -98,7 +96,7 @@ fn slices<'a, Fat: FatArch>(data: impl ReadRef<'a>) -> Result<Vec<(&'static str,
     let describe = |slice: &Fat| {
         let (offset, size) = slice.file_range();
         (
-            target::arch_name(slice.cputype(), slice.cpusubtype()),
+            arch_name(slice.cputype(), slice.cpusubtype()),
             Span { offset, size },
         )
     };
@@ -133,7 +131,7 @@ fn kind_of<'a>(data: impl ReadRef<'a>, span: Span) -> Kind {
 }
 
 fn is_stub<'a>(data: impl ReadRef<'a>, span: Span, head: &[u8]) -> bool {
-    let head = ltod_shared::ld64::without_bom(head).trim_ascii_start();
+    let head = ld64::without_bom(head).trim_ascii_start();
     let mentions = |key: &str| {
         let text = data.read_bytes_at(span.offset, span.size);
         text.is_ok_and(|text| String::from_utf8_lossy(text).contains(key))

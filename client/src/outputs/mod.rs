@@ -97,11 +97,7 @@ impl Pieces<'_> {
     }
 
     fn write(&self, output: &Output, file: &mut File) -> Result<()> {
-        for contents in output
-            .pieces
-            .iter()
-            .filter_map(|piece| piece.contents.as_ref())
-        {
+        for contents in contents_of(output) {
             match contents {
                 Contents::Literal(bytes) => file.write_all(bytes)?,
                 Contents::Stored(blob) => file.write_all(&self.read(wire::digest_of(blob)?)?)?,
@@ -122,11 +118,7 @@ impl Pieces<'_> {
 impl Prepared {
     fn new(output: &Output, path: String, staged: Option<Staged>) -> Result<Self> {
         let (mut pieces, mut offset) = (Vec::new(), 0u64);
-        for contents in output
-            .pieces
-            .iter()
-            .filter_map(|piece| piece.contents.as_ref())
-        {
+        for contents in contents_of(output) {
             let size = match contents {
                 Contents::Literal(bytes) => bytes.len() as u64,
                 Contents::Stored(blob) => {
@@ -181,4 +173,11 @@ impl Prepared {
 
 fn recipe(output: &Output) -> Digest {
     Digest::of(&output.encode_to_vec())
+}
+
+fn contents_of(output: &Output) -> impl Iterator<Item = &Contents> {
+    output
+        .pieces
+        .iter()
+        .filter_map(|piece| piece.contents.as_ref())
 }

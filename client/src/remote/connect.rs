@@ -1,12 +1,12 @@
 //! Opening a channel to the configured server.
 
-use std::{error::Error, fs, path::Path, time::Duration};
+use std::{error::Error, path::Path, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 use hyper_util::rt::TokioIo;
 use tonic::{
     Code, Request, Status,
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Uri},
+    transport::{Channel, ClientTlsConfig, Endpoint, Uri},
 };
 
 use super::local_server;
@@ -112,17 +112,12 @@ fn endpoint(uri: Uri) -> Endpoint {
 }
 
 fn tls(settings: &Settings) -> Result<ClientTlsConfig> {
-    let read =
-        |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    let tls = match &settings.tls_ca {
-        Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
-        None => ClientTlsConfig::new().with_native_roots(),
-    };
-    match (&settings.tls_cert, &settings.tls_key) {
-        (Some(cert), Some(key)) => Ok(tls.identity(Identity::from_pem(read(cert)?, read(key)?))),
-        (None, None) => Ok(tls),
-        _ => bail!("LTOD_TLS_CERT and LTOD_TLS_KEY must be set together"),
-    }
+    let (certificate, key) = (settings.tls_cert.as_deref(), settings.tls_key.as_deref());
+    ensure!(
+        certificate.is_some() == key.is_some(),
+        "LTOD_TLS_CERT and LTOD_TLS_KEY must be set together"
+    );
+    ltod_shared::tls::client(settings.tls_ca.as_deref(), certificate.zip(key))
 }
 
 fn cannot_connect(error: &tonic::transport::Error) -> Interrupted {

@@ -4,11 +4,7 @@ use std::{
     env,
     fs::{self, File},
     io,
-    os::unix::{
-        fs::{DirBuilderExt, MetadataExt},
-        net::UnixStream,
-        process::CommandExt,
-    },
+    os::unix::{fs::MetadataExt, net::UnixStream, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
@@ -19,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ltod_shared::{Digest, ld64};
 
 use super::Start;
-use crate::failure::Cause;
+use crate::{failure::Cause, private_folder};
 
 /// macOS allows 104 bytes, with the terminator.
 const MAX_SOCKET_PATH: usize = 100;
@@ -33,13 +29,6 @@ pub fn open(dir: &Path, start: Start) -> Result<UnixStream> {
         Err(_) => bail!("it is not running"),
     });
     opened.map_err(|error| Cause::Server.because(format!("{error:#}")))
-}
-
-pub fn make_private_folder(folder: &Path) -> io::Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
 }
 
 /// Waits for the per-user server, which was asked to stop, to let go of its socket.
@@ -56,7 +45,7 @@ fn socket_path(dir: &Path) -> Result<PathBuf> {
     // Not TMPDIR: every build of this user must arrive at the same place.
     let user = rustix::process::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/ltod-{user}"));
-    make_private_folder(&folder)?;
+    private_folder::make(&folder)?;
     let found = fs::symlink_metadata(&folder)?;
     let is_private = found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0;
     ensure!(
@@ -73,7 +62,7 @@ fn socket_path(dir: &Path) -> Result<PathBuf> {
 /// Of many shims at once, the first to hold the lock starts the server and the rest find it.
 fn start_and_connect(dir: &Path, socket: &Path) -> Result<UnixStream> {
     let program = server_program()?;
-    let lock = make_private_folder(dir).and_then(|()| File::create(dir.join("start.lock")));
+    let lock = private_folder::make(dir).and_then(|()| File::create(dir.join("start.lock")));
     let lock = lock.with_context(|| format!("cannot write in {}", dir.display()))?;
     poll(|| match lock.try_lock() {
         Err(fs::TryLockError::WouldBlock) => Ok(None),

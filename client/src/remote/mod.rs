@@ -8,6 +8,6 @@ mod session;
 mod transfer;
 
 pub use connect::{Connection, Start, connect, describe_status};
-pub use local_server::{has_exited, make_private_folder};
+pub use local_server::has_exited;
 pub use lookups::Disk;
 pub use session::{Delivery, Session, Supplier};

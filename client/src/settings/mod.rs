@@ -2,7 +2,7 @@
 
 pub mod sources;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use ltod_proto::{Mode, Tuning};
@@ -143,8 +143,6 @@ fn default_dir() -> PathBuf {
     } else {
         ".cache"
     };
-    let folder = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let folder = folder.filter(|folder| folder.is_absolute());
-    let folder = folder.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(caches));
-    folder.join("ltod")
+    let folder = sources::user_folder("XDG_CACHE_HOME", caches);
+    folder.unwrap_or_else(|| caches.into()).join("ltod")
 }

@@ -118,10 +118,14 @@ pub fn variable(key: &str) -> String {
 }
 
 pub fn user_file() -> Option<PathBuf> {
-    let folder = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+    Some(user_folder("XDG_CONFIG_HOME", ".config")?.join("ltod/config.toml"))
+}
+
+/// The folder that an XDG variable names, or else one in the user's home.
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let folder = env::var_os(variable).map(PathBuf::from);
     let folder = folder.filter(|folder| folder.is_absolute());
-    let folder = folder.or_else(|| Some(env::home_dir()?.join(".config")))?;
-    Some(folder.join("ltod/config.toml"))
+    folder.or_else(|| Some(env::home_dir()?.join(in_home)))
 }
 
 fn project_file(warnings: &mut Vec<String>) -> Option<PathBuf> {

@@ -5,9 +5,9 @@ mod object;
 use std::{env, fs, path::Path};
 
 use anyhow::Result;
+use ltod_shared::platform::{self, PLATFORMS};
 
 pub use self::object::ObjectTarget;
-pub use self::object::arch_name;
 use crate::{
     command_line::CommandLine,
     failure::Cause,
@@ -16,22 +16,6 @@ use crate::{
 
 /// What the server links.
 pub const ARCHITECTURES: [&str; 2] = ["arm64", "x86_64"];
-
-/// In the order of their numbers, from 1.
-const PLATFORMS: [&str; 12] = [
-    "macos",
-    "ios",
-    "tvos",
-    "watchos",
-    "bridgeos",
-    "mac-catalyst",
-    "ios-simulator",
-    "tvos-simulator",
-    "watchos-simulator",
-    "driverkit",
-    "xros",
-    "xros-simulator",
-];
 
 const DEPLOYMENT_VARIABLES: [(&str, &str); 4] = [
     ("MACOSX_DEPLOYMENT_TARGET", "macos"),
@@ -159,8 +143,8 @@ fn platform_from_environment() -> Option<Platform> {
 
 /// The canonical name for a platform's number, or for any spelling of its name.
 fn platform_name(given: &str) -> Option<&'static str> {
-    if let Ok(number) = given.parse::<usize>() {
-        return PLATFORMS.get(number.checked_sub(1)?).copied();
+    if let Ok(number) = given.parse() {
+        return Some(platform::Platform::numbered(number)?.name);
     }
     let letters = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
     let given = letters(given)
@@ -169,7 +153,8 @@ fn platform_name(given: &str) -> Option<&'static str> {
     let given = given
         .strip_suffix("sim")
         .map_or(given.clone(), |name| format!("{name}simulator"));
-    PLATFORMS.into_iter().find(|name| letters(name) == given)
+    let mut names = PLATFORMS.iter().map(|known| known.name);
+    names.find(|name| letters(name) == given)
 }
 
 /// `14.2` for `…/MacOSX14.2.sdk`.

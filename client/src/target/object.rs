@@ -1,12 +1,12 @@
 //! The target that an object file was compiled for.
 
+use ltod_shared::{RAW_BITCODE, WRAPPED_BITCODE, platform::arch_name};
 use object::{
     LittleEndian as Le, macho,
     read::macho::{LoadCommandVariant, MachHeader},
 };
 
 use super::{Platform, platform_name};
-use crate::inputs::layout::{RAW_BITCODE, WRAPPED_BITCODE};
 
 pub struct ObjectTarget {
     pub arch: String,
@@ -16,21 +16,6 @@ pub struct ObjectTarget {
 impl ObjectTarget {
     pub fn of(object: &[u8]) -> Option<Self> {
         of_mach_o(object).or_else(|| of_triple(bitcode_triple(object)?))
-    }
-}
-
-pub fn arch_name(cpu: macho::CpuType, subtype: macho::CpuSubtype) -> &'static str {
-    match (cpu, subtype.id()) {
-        (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64E) => "arm64e",
-        (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL | macho::CPU_SUBTYPE_ARM64_V8) => {
-            "arm64"
-        }
-        (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_H) => "x86_64h",
-        (macho::CPU_TYPE_X86_64, _) => "x86_64",
-        (macho::CPU_TYPE_ARM64_32, _) => "arm64_32",
-        (macho::CPU_TYPE_ARM, _) => "arm",
-        (macho::CPU_TYPE_X86, _) => "i386",
-        _ => "unknown",
     }
 }
 

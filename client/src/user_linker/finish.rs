@@ -48,8 +48,8 @@ impl Finish<'_> {
             .arg(format!("@{arguments}"))
             .output();
         let ran = ran.map_err(|error| super::cannot_run(self.linker, error))?;
-        text::print_stdout(mirror.restore_names(&ran.stdout));
-        text::print_stderr(mirror.restore_names(&ran.stderr));
+        text::print_stdout(mirror.restore_names(&ran.stdout)?);
+        text::print_stderr(mirror.restore_names(&ran.stderr)?);
         ensure!(
             ran.status.success(),
             "{} failed ({})",
@@ -57,7 +57,7 @@ impl Finish<'_> {
             ran.status
         );
         if let Some(path) = self.line.last("-map") {
-            let map = mirror.restore_names(&fs::read(mirror.scratch("map"))?);
+            let map = mirror.restore_names(&fs::read(mirror.scratch("map"))?)?;
             Staged::holding(path, &map)?.commit()?;
         }
         Ok(())

@@ -6,10 +6,14 @@
 
 use std::{fs, path::Path};
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Context, Result};
+use ltod_shared::ld64::debug_map_name;
 use tempfile::TempDir;
 
 use crate::search::{folder_of, join};
+
+const MAX_STEPS_UP: usize = 16;
 
 pub struct Mirror {
     _folder: TempDir,
@@ -17,7 +21,7 @@ pub struct Mirror {
     root: String,
     scratch: String,
     working_directory: String,
-    users_prefix: String,
+    users_prefix: Option<String>,
     /// Each stand-in's path, and the user's own.
     names: Vec<(String, String)>,
 }
@@ -26,16 +30,12 @@ impl Mirror {
     pub fn new(working_directory: &str, oso_prefix: Option<&str>) -> Result<Self> {
         let folder = TempDir::with_prefix("ltod-").context("cannot make a temporary folder")?;
         let scratch = folder.path().canonicalize()?.to_string_lossy().into_owned();
-        let users_prefix = match oso_prefix {
-            Some(".") => format!("{working_directory}/"),
-            prefix => prefix.unwrap_or_default().to_owned(),
-        };
         Ok(Self {
             root: format!("{scratch}{}/", "/m".repeat(MAX_STEPS_UP)),
             _folder: folder,
             scratch,
             working_directory: working_directory.to_owned(),
-            users_prefix,
+            users_prefix: oso_prefix.map(String::from),
             names: Vec::new(),
         })
     }
@@ -51,10 +51,7 @@ impl Mirror {
 
     /// The path at which to create the stand-in for one of the user's files.
     pub fn place(&mut self, path: &str) -> Result<String> {
-        let absolute = join(&self.working_directory, path);
-        let shown = absolute
-            .strip_prefix(&self.users_prefix)
-            .unwrap_or(&absolute);
+        let shown = debug_map_name(path, &self.working_directory, self.users_prefix.as_deref());
         let steps_up = shown.split('/').filter(|step| *step == "..").count();
         anyhow::ensure!(
             steps_up < MAX_STEPS_UP,
@@ -76,30 +73,11 @@ impl Mirror {
     }
 
     /// A linker's text, with the user's paths for the stand-ins'.
-    pub fn restore_names(&self, text: &[u8]) -> Vec<u8> {
-        let mut restored = Vec::with_capacity(text.len());
-        let mut rest = text;
-        while let Some(&byte) = rest.first() {
-            let found = rest
-                .starts_with(self.root.as_bytes())
-                .then(|| self.name_at(rest));
-            let (skipped, replacement) = match found.flatten() {
-                Some((place, path)) => (place.len(), path.as_bytes()),
-                None => (1, &[byte][..]),
-            };
-            restored.extend(replacement);
-            rest = &rest[skipped..];
-        }
-        restored
-    }
-
-    fn name_at(&self, text: &[u8]) -> Option<&(String, String)> {
-        let names = self
-            .names
-            .iter()
-            .filter(|(place, _)| text.starts_with(place.as_bytes()));
-        names.max_by_key(|(place, _)| place.len())
+    pub fn restore_names(&self, text: &[u8]) -> Result<Vec<u8>> {
+        let (places, paths): (Vec<_>, Vec<_>) = self.names.iter().cloned().unzip();
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(places)?;
+        Ok(finder.replace_all_bytes(text, &paths))
     }
 }
-
-const MAX_STEPS_UP: usize = 16;

@@ -4,12 +4,12 @@
 
 use std::{fs, io, io::Write, path::Path};
 
-use crate::{failure::Cause, remote::make_private_folder};
+use crate::{failure::Cause, private_folder};
 
 const FOLDER: &str = "fallbacks";
 
 pub fn add(dir: &Path, cause: Cause) -> io::Result<()> {
-    make_private_folder(&dir.join(FOLDER))?;
+    private_folder::make(&dir.join(FOLDER))?;
     let path = dir.join(FOLDER).join(cause.name());
     fs::File::options()
         .create(true)

@@ -2,19 +2,20 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use anyhow::Result;
 use bytes::Bytes;
-use ltod_jobs::{CompileJob, Compiled, frame};
+use ltod_jobs::{CodeOptions, CompileJob, Compiled, Unit, frame};
 use ltod_shared::{Digest, Key};
 use ltod_store::Lease;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
-use crate::{CompiledUnit, locked};
+use crate::CompiledUnit;
 
 pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
     // Listed in full, so that a new field cannot be left out of the key.
@@ -27,6 +28,15 @@ pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
         .field(identity.0.0)
         .field(frame::encode(&(options, stage))?)
         .field(bitcode);
+    Ok(key.finish())
+}
+
+/// Leads to the key of a unit that this server has written before.
+pub(crate) fn shortcut_key(identity: Key, options: &CodeOptions, unit: &Unit) -> Result<Key> {
+    let key = Key::builder("unit shortcut")
+        .field(identity.0.0)
+        .field(frame::encode(&(options, unit.stage))?)
+        .field(unit.ir_hash);
     Ok(key.finish())
 }
 
@@ -47,6 +57,17 @@ pub(crate) fn fetch(lease: &Lease, key: &Key) -> Result<Option<Record>> {
         record.compiled.object = object;
         record
     }))
+}
+
+/// The optimizer waits for this, so the remote tier is left alone.
+pub(crate) fn fetch_by_shortcut(lease: &Lease, shortcut: &Key) -> Result<Option<Record>> {
+    let lease = lease.local_only();
+    let key = lease.recall(shortcut)?;
+    key.map_or(Ok(None), |key| fetch(&lease, &key))
+}
+
+pub(crate) fn remember_shortcut(lease: &Lease, shortcut: &Key, key: &Key) -> Result<()> {
+    Ok(lease.local_only().remember(shortcut, key)?)
 }
 
 pub(crate) fn remember(lease: &Lease, key: &Key, unit: &CompiledUnit) -> Result<()> {
@@ -74,7 +95,7 @@ struct FlightTable {
 
 impl Flights {
     pub async fn take_turn(&self, namespace: &str, key: Key) -> OwnedMutexGuard<()> {
-        let lock = locked(&self.0).lock_for(namespace, key);
+        let lock = self.0.lock().lock_for(namespace, key);
         lock.lock_owned().await
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use ltod_jobs::{CompileJob, Compiled, Reply, Request, Severity};
+use ltod_jobs::{CompileJob, Compiled, Reply, Request};
 use ltod_shared::{Digest, Key};
 use ltod_store::Lease;
 use tokio::task::spawn_blocking;
@@ -28,32 +28,50 @@ pub struct CompiledUnit {
     pub work: Duration,
 }
 
+pub enum UnitCode {
+    /// Its IR hash led to an object, so its bitcode was not written.
+    Recognized(CompiledUnit),
+    /// Without a `shortcut`, the unit is neither looked up nor remembered.
+    Written {
+        job: CompileJob,
+        shortcut: Option<Key>,
+    },
+}
+
 impl LinkExecutor {
-    /// `cost` orders the link's waiting units, longest first. Without `use_cache` the unit is
-    /// neither looked up nor remembered. If LLVM refuses the unit, the error is [`Rejected`].
-    pub async fn compile(
+    /// `cost` orders the link's waiting units, longest first. If LLVM refuses the unit, the error
+    /// is [`Rejected`].
+    pub async fn compile(&self, code: UnitCode, cost: u64) -> Result<CompiledUnit> {
+        match code {
+            UnitCode::Recognized(unit) => Ok(unit),
+            UnitCode::Written {
+                job,
+                shortcut: Some(shortcut),
+            } => self.compile_once(job, cost, shortcut).await,
+            UnitCode::Written { job, .. } => self.compile_and_store(job, cost, None).await,
+        }
+    }
+
+    async fn compile_once(
         &self,
         job: CompileJob,
         cost: u64,
-        use_cache: bool,
+        shortcut: Key,
     ) -> Result<CompiledUnit> {
-        if !use_cache {
-            return self.compile_and_store(job, cost, None).await;
-        }
         let shared = &self.0.shared;
         let (identity, hashed) = (shared.spawner.toolchain.identity, job.clone());
-        let key = spawn_blocking(move || cache::unit_key(identity, &hashed)).await??;
+        let lease = self.0.lease.clone();
+        let key = spawn_blocking(move || {
+            let key = cache::unit_key(identity, &hashed)?;
+            cache::remember_shortcut(&lease, &shortcut, &key).map(|()| key)
+        });
+        let key = key.await??;
 
         let namespace = self.0.lease.namespace();
         let _turn = shared.flights.take_turn(namespace, key).await;
         let (lease, started) = (self.0.lease.clone(), Instant::now());
         match spawn_blocking(move || cache::fetch(&lease, &key)).await?? {
-            Some(record) => Ok(CompiledUnit {
-                digest: record.object,
-                cached: true,
-                work: record.work,
-                ..CompiledUnit::finished(record.compiled, started)
-            }),
+            Some(record) => Ok(CompiledUnit::cached(record, started)),
             None => self.compile_and_store(job, cost, Some(key)).await,
         }
     }
@@ -109,7 +127,7 @@ impl LinkExecutor {
             _ => bail!("{} answered another job", Role::Compile.description()),
         };
         let unit = CompiledUnit::finished(compiled, started);
-        if unit.is_sound() {
+        if unit.compiled.is_sound() {
             self.0.crew.rest(worker, llvm_args);
         }
         Ok(unit)
@@ -117,6 +135,15 @@ impl LinkExecutor {
 }
 
 impl CompiledUnit {
+    pub(crate) fn cached(record: cache::Record, started: Instant) -> Self {
+        Self {
+            digest: record.object,
+            cached: true,
+            work: record.work,
+            ..Self::finished(record.compiled, started)
+        }
+    }
+
     /// Its digest is filled in by whoever touches the store.
     fn finished(compiled: Compiled, started: Instant) -> Self {
         let took = started.elapsed();
@@ -131,13 +158,8 @@ impl CompiledUnit {
         }
     }
 
-    fn is_sound(&self) -> bool {
-        let mut diagnostics = self.compiled.diagnostics.iter();
-        diagnostics.all(|diagnostic| diagnostic.severity != Severity::Error)
-    }
-
     fn store(mut self, lease: &Lease, key: Option<Key>) -> Result<Self> {
-        if !self.is_sound() {
+        if !self.compiled.is_sound() {
             self.digest = Digest::of(&self.compiled.object);
             return Ok(self);
         }

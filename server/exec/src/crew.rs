@@ -2,16 +2,16 @@
 
 use std::{
     fs,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
 use ltod_store::Lease;
+use parking_lot::Mutex;
 
 use crate::{
     child::{OUTPUT_FOLDER, Role},
-    locked,
     process::Spawner,
     watchdog::Watchdog,
     worker::Worker,
@@ -64,7 +64,7 @@ impl Crew {
             llvm_args: llvm_args.to_vec(),
             finished: Instant::now(),
         });
-        locked(&self.idle).push(Idle { worker, experience });
+        self.idle.lock().push(Idle { worker, experience });
     }
 
     /// Starts a worker ahead of need, since loading LLVM takes a while. If that fails, so will
@@ -72,19 +72,19 @@ impl Crew {
     pub async fn warm(&self, role: Role) {
         if let Ok(worker) = self.start(role).await {
             let experience = None;
-            locked(&self.idle).push(Idle { worker, experience });
+            self.idle.lock().push(Idle { worker, experience });
         }
     }
 
     pub fn dismiss_unneeded(&self) {
-        locked(&self.idle).retain(|idle| {
+        self.idle.lock().retain(|idle| {
             let experience = idle.experience.as_ref();
             experience.is_none_or(|it| it.finished.elapsed() < PATIENCE)
         });
     }
 
     fn take_idle(&self, role: Role, llvm_args: &[String]) -> Option<Worker> {
-        let mut idle = locked(&self.idle);
+        let mut idle = self.idle.lock();
         idle.retain_mut(|idle| idle.worker.is_alive());
         let place = idle.iter().rposition(|idle| {
             let experience = idle.experience.as_ref();

@@ -12,6 +12,7 @@ mod failure;
 mod farm;
 mod link;
 mod linux;
+mod optimize;
 mod options;
 mod process;
 mod schedule;
@@ -21,19 +22,13 @@ mod worker;
 
 pub use cache::Flights;
 pub use child::{CANNOT_START, WorkerArgs};
-pub use compile::CompiledUnit;
+pub use compile::{CompiledUnit, UnitCode};
 pub use executor::{Executor, ExecutorConfig};
 pub use failure::{Failure, Rejected};
 pub use farm::{Capacity, Farm};
 pub use link::LinkExecutor;
 pub use linux::use_huge_pages;
+pub use optimize::Optimizing;
 pub use options::Options;
 pub use schedule::Load;
 pub use toolchain::Program;
-
-/// No update under these locks can be left half done, so a panic elsewhere need not spread.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}

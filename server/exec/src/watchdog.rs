@@ -2,14 +2,15 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
-use crate::{Failure, linux, locked, options::Limits};
+use crate::{Failure, linux, options::Limits};
 
 pub(crate) struct Watchdog {
     limits: Limits,
@@ -45,7 +46,7 @@ impl Watchdog {
     }
 
     pub fn watch(self: &Arc<Self>, pid: u32) -> Watched {
-        locked(&self.usage).processes.insert(pid);
+        self.usage.lock().processes.insert(pid);
         Watched {
             watchdog: self.clone(),
             pid,
@@ -54,7 +55,7 @@ impl Watchdog {
 
     /// Takes one sample. `working` says whether the link has a core.
     pub fn check(&self, working: bool) {
-        let mut usage = locked(&self.usage);
+        let mut usage = self.usage.lock();
         let last = std::mem::replace(&mut usage.checked, Instant::now());
         if working {
             usage.worked += last.elapsed();
@@ -83,6 +84,6 @@ impl Watchdog {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        locked(&self.watchdog.usage).processes.remove(&self.pid);
+        self.watchdog.usage.lock().processes.remove(&self.pid);
     }
 }

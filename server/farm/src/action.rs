@@ -9,7 +9,7 @@ use bazel_remote_apis::{
     },
     google::protobuf,
 };
-use ltod_jobs::{CompileJob, Compiled, Reply, Request, Severity, frame};
+use ltod_jobs::{CompileJob, Compiled, Reply, Request, frame};
 
 use crate::{Options, cas::Blob};
 
@@ -94,7 +94,7 @@ impl Template {
             // We cache each unit ourselves, and the farm's cache may have other writers.
             do_not_cache: true,
             // Each attempt is an action of its own, so that none is joined to one that is stuck.
-            salt: fastrand::u128(..).to_le_bytes().into(),
+            salt: uuid::Uuid::new_v4().into_bytes().into(),
             platform: Some(self.platform.clone()),
         });
         Ok(Described {
@@ -111,9 +111,7 @@ pub(crate) fn sound_units(mut replies: &[u8]) -> Vec<Compiled> {
         Ok(Some(Reply::Compiled(unit))) => Some(unit),
         _ => None,
     };
-    let is_sound = |unit: &Compiled| {
-        let mut diagnostics = unit.diagnostics.iter();
-        diagnostics.all(|diagnostic| diagnostic.severity != Severity::Error)
-    };
-    std::iter::from_fn(next).take_while(is_sound).collect()
+    std::iter::from_fn(next)
+        .take_while(Compiled::is_sound)
+        .collect()
 }

@@ -1,12 +1,9 @@
 //! Gathering small units, so that an action outweighs the farm's overhead.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ltod_jobs::{CompileJob, Compiled};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// How long the first unit of a batch waits for company.
@@ -47,7 +44,7 @@ impl Batcher {
     ) -> oneshot::Receiver<Compiled> {
         let (waiter, compiled) = oneshot::channel();
         let group = (link, job.options.llvm_args.clone());
-        let mut open = self.open();
+        let mut open = self.open.lock();
         // A unit that fills a batch goes alone: it may be what the whole link waits for.
         let joined = (cost < self.full_cost).then(|| open.remove(&group));
         let mut batch = joined.flatten().unwrap_or_default();
@@ -68,12 +65,8 @@ impl Batcher {
 
     async fn linger(self: Arc<Self>, group: Group) {
         tokio::time::sleep(LINGER).await;
-        let batch = self.open().remove(&group);
+        let batch = self.open.lock().remove(&group);
         batch.into_iter().for_each(&self.launch);
-    }
-
-    fn open(&self) -> MutexGuard<'_, HashMap<Group, Batch>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

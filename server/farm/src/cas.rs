@@ -16,6 +16,7 @@ use bazel_remote_apis::{
 use bytes::Bytes;
 use futures::stream;
 use sha2::{Digest as _, Sha256};
+use uuid::Uuid;
 
 use crate::connection::Connection;
 
@@ -119,7 +120,7 @@ impl Connection {
     }
 
     async fn stream(&self, blob: &Blob) -> Result<()> {
-        let upload = format!("uploads/{}/", upload_id());
+        let upload = format!("uploads/{}/", Uuid::new_v4());
         let resource_name = self.resource(&upload, &blob.digest);
         let contents = blob.contents.clone();
         let chunks = (0..contents.len()).step_by(CHUNK_BYTES).map(move |start| {
@@ -145,14 +146,4 @@ impl Connection {
     fn storage(&self) -> ContentAddressableStorageClient<tonic::transport::Channel> {
         ContentAddressableStorageClient::new(self.channel.clone())
     }
-}
-
-/// Random, in the shape of a version 4 UUID.
-fn upload_id() -> String {
-    let digit = |kind| match kind {
-        'x' => fastrand::digit(16),
-        fixed => fixed,
-    };
-    let shape = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
-    shape.chars().map(digit).collect()
 }

@@ -1,6 +1,6 @@
 //! The channel to a REAPI server, and what the server can do.
 
-use std::{fs, path::Path, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bazel_remote_apis::build::bazel::remote::execution::v2::{
@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use tonic::{
     Extensions, Request,
     metadata::{AsciiMetadataKey, AsciiMetadataValue, MetadataMap},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
 use crate::{Options, options::pair};
@@ -87,16 +87,15 @@ fn endpoint(url: &str, options: &Options) -> Result<Endpoint> {
 }
 
 fn tls(options: &Options) -> Result<ClientTlsConfig> {
-    let read = |path: &Path| fs::read(path).with_context(|| path.display().to_string());
-    let config = match &options.remote_tls_ca {
-        Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
-        None => ClientTlsConfig::new().with_native_roots(),
-    };
-    match (&options.remote_tls_cert, &options.remote_tls_key) {
-        (Some(cert), Some(key)) => Ok(config.identity(Identity::from_pem(read(cert)?, read(key)?))),
-        (None, None) => Ok(config),
-        _ => bail!("--remote-tls-cert and --remote-tls-key go together"),
-    }
+    let (certificate, key) = (
+        options.remote_tls_cert.as_deref(),
+        options.remote_tls_key.as_deref(),
+    );
+    ensure!(
+        certificate.is_some() == key.is_some(),
+        "--remote-tls-cert and --remote-tls-key go together"
+    );
+    ltod_shared::tls::client(options.remote_tls_ca.as_deref(), certificate.zip(key))
 }
 
 fn headers(settings: &[String]) -> Result<MetadataMap> {

@@ -1,5 +1,7 @@
 //! The engine that the end-to-end tests use has no TLS, so a stand-in checks who is calling.
 
+use std::fs;
+
 use bazel_remote_apis::build::bazel::remote::execution::v2::{
     CacheCapabilities, ServerCapabilities,
     capabilities_server::{Capabilities, CapabilitiesServer},
@@ -7,7 +9,7 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::{
 use clap::{Args, FromArgMatches};
 use tonic::{
     Response, Status,
-    transport::{Server, ServerTlsConfig, server::TcpIncoming},
+    transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming},
 };
 
 use super::*;

@@ -65,6 +65,14 @@ pub struct Compiled {
     pub fingerprints: Vec<(String, u64)>,
 }
 
+impl Compiled {
+    /// Whether the object may be used.
+    pub fn is_sound(&self) -> bool {
+        let mut diagnostics = self.diagnostics.iter();
+        diagnostics.all(|diagnostic| diagnostic.severity != Severity::Error)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub severity: Severity,

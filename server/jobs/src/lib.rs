@@ -34,8 +34,10 @@ pub enum Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// Streamed while optimizing: a unit that is yet to be compiled.
+    /// Streamed while optimizing. The worker then waits for a `bool`: whether to write the unit.
     Unit(Unit),
+    /// Follows a unit that is to be written.
+    Bitcode(Bytes),
     /// Streamed while optimizing: the finished object of a module that was not sharded.
     Object(Bytes),
     /// Streamed while optimizing: a `-save-temps` file.
@@ -64,7 +66,7 @@ impl Reply {
     pub fn ends_job(&self) -> bool {
         !matches!(
             self,
-            Self::Unit(_) | Self::Object(_) | Self::Temporary { .. }
+            Self::Unit(_) | Self::Bitcode(_) | Self::Object(_) | Self::Temporary { .. }
         )
     }
 }

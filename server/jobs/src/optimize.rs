@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{CodeOptions, Diagnostic, Stage};
@@ -69,7 +68,8 @@ pub struct Unit {
     /// Unique in the link, stable across edits, and of `[A-Za-z0-9._-]` only.
     pub name: String,
     pub stage: Stage,
-    pub bitcode: Bytes,
+    /// Units with one hash have the same bitcode.
+    pub ir_hash: [u8; 32],
     /// An estimate of the work, in IR instructions.
     pub cost: u64,
     pub substitutions: DebugSubstitutions,

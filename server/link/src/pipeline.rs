@@ -54,7 +54,7 @@ impl<'a> Pipeline<'a> {
     pub async fn run(mut self, inputs: &[Input]) -> Result<()> {
         self.read(inputs).await?;
         let (resolved, generated) = self.resolve_and_generate().await?;
-        self.trace(&resolved);
+        resolved.trace(&self.reader.inputs, &self.options.flags, self.diagnostics);
         block_in_place(|| self.return_generated(&resolved, &generated))?;
         self.diagnostics.check()?;
 
@@ -80,8 +80,7 @@ impl<'a> Pipeline<'a> {
             return Ok(());
         }
         let workspace = self.workspace;
-        let Some((outputs, layout)) = emit::emit(&program, workspace, self.diagnostics).await?
-        else {
+        let Some((outputs, map)) = emit::emit(&program, workspace, self.diagnostics).await? else {
             return Ok(());
         };
         self.outcome.outputs.extend(outputs);
@@ -92,7 +91,7 @@ impl<'a> Pipeline<'a> {
             let record = record::build(
                 &program,
                 generated,
-                &layout,
+                &map.layout(),
                 &self.timeline,
                 workspace.identity,
             );
@@ -158,45 +157,10 @@ impl<'a> Pipeline<'a> {
         };
         self.timeline.end("resolve", started);
         if !self.options.has("--dead-strip-duplicates") {
-            self.report_duplicates(&resolved);
+            resolved.report_duplicates(&self.reader.inputs, self.diagnostics);
         }
         self.diagnostics.check()?;
         Ok(resolved)
-    }
-
-    fn report_duplicates(&mut self, resolved: &Resolved) {
-        for duplicate in &resolved.duplicates {
-            let [first, second] =
-                (duplicate.objects).map(|id| &self.reader.inputs.objects[id].name);
-            self.diagnostics.error(&format!(
-                "duplicate symbol: {}\n>>> defined in {first}\n>>> defined in {second}",
-                duplicate.symbol
-            ));
-        }
-    }
-
-    /// `-t`, `-whatsloaded` and `-why_load`.
-    fn trace(&mut self, resolved: &Resolved) {
-        let inputs = &self.reader.inputs;
-        let flags = &self.options.flags;
-        let (all_files, why) = (flags.has("-t"), flags.has("-why_load"));
-        let objects = all_files || flags.has("-whatsloaded");
-        for loaded in &resolved.loaded {
-            let name = &inputs.objects[loaded.object].name;
-            if let Some(reason) = loaded.reason.as_ref().filter(|_| why) {
-                self.diagnostics
-                    .print(&format!("{reason} forced load of {name}\n"));
-            }
-            if objects {
-                self.diagnostics.print(&format!("{name}\n"));
-            }
-        }
-        let mut seen = BTreeSet::new();
-        for library in &inputs.libraries.all {
-            if all_files && seen.insert(&library.path) {
-                self.diagnostics.print(&format!("{}\n", library.path));
-            }
-        }
     }
 
     /// Passes on what LTO said and made.
@@ -206,6 +170,7 @@ impl<'a> Pipeline<'a> {
         (summary.objects, summary.archives) = (counts.objects, counts.archives);
         summary.dylibs = counts.dylibs;
         summary.shards = generated.objects.len() as u32;
+        summary.shards_written = generated.written;
         summary.shards_compiled = generated.compiled;
         summary.shards_remote = generated.compiled_remotely;
         summary.work_ms = generated.work().as_millis() as u64;

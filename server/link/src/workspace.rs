@@ -1,9 +1,6 @@
 //! One link's view of the store, its scratch folder and its workers.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -11,6 +8,7 @@ use ltod_exec::LinkExecutor;
 use ltod_proto::{Blob, Output, OutputKind, Piece, piece};
 use ltod_shared::{Digest, Key, KeyBuilder, wire};
 use ltod_store::Lease;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::BlobLost;
@@ -67,8 +65,8 @@ impl Workspace {
     /// `None` if the store has no sound copy.
     pub fn try_stage(&self, digest: &Digest) -> Result<Option<PathBuf>> {
         let path = self.lease.scratch().join(digest.to_string());
-        let slot = Arc::clone(self.staged.lock().unwrap().entry(*digest).or_default());
-        let mut staged = slot.lock().unwrap();
+        let slot = Arc::clone(self.staged.lock().entry(*digest).or_default());
+        let mut staged = slot.lock();
         *staged = *staged || self.lease.stage(digest, &path)?;
         Ok(staged.then_some(path))
     }

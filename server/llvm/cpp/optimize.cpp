@@ -1,5 +1,6 @@
 // Drives llvm::lto::LTO, and takes each module from it at the point where it can become units.
 #include "apple.h"
+#include "ir_hash.h"
 #include "pipeline.h"
 #include "session.h"
 #include "shard/origins.h"
@@ -9,6 +10,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/LTO/LTO.h"
 #include "llvm/Linker/IRMover.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <chrono>
 
@@ -28,8 +30,9 @@ Text toText(StringRef From) {
   return To;
 }
 
-Unit toUnit(const shard::Written &From, Stage Remaining) {
+Unit toUnit(const shard::Unit &From, const Module &Code, Stage Remaining) {
   Unit To{};
+  To.ir_hash = hashIR(Code);
   To.position = From.Position;
   To.name = From.Name;
   To.stage = Remaining;
@@ -83,10 +86,22 @@ private:
     LTO = new lto::LTO(std::move(*Conf), lto::createInProcessThinBackend(hardware_concurrency(1)));
     if (Error Bad = Link.recordRemarks(merged().getContext()))
       return Bad;
+    reserveMetadataMap();
     for (auto [Index, Input] : enumerate(Job.modules))
       if (Error Bad = add(Index, Input))
         return createStringError(view(Input.name) + ": " + toString(std::move(Bad)));
     return LTO->run(Link.objectStream());
+  }
+
+  /// Merging notes each node that it has moved, and growing that table touches them all again.
+  void reserveMetadataMap() {
+    constexpr uint64_t BytesForEachNode = 16, MostNodes = 1 << 20;
+    uint64_t Bytes = 0;
+    for (const ModuleInput &Input : Job.modules)
+      if (uint64_t Size; !sys::fs::file_size(view(Input.path), Size))
+        Bytes += Size;
+    // Private to LLVM.
+    LTO->RegularLTO.Mover->SharedMDs.reserve(std::min(Bytes / BytesForEachNode, MostNodes));
   }
 
   Error add(uint32_t Index, const ModuleInput &Input) {
@@ -173,8 +188,9 @@ private:
                              Job.for_apple_linker,
                              /*FoldsConstants=*/Remaining == Stage::Tail,
                              Job.real_lines};
-    shard::split(M, Origins, Settings,
-                 [&](const shard::Written &Shard) { send(Shard, Remaining); });
+    shard::split(M, Origins, Settings, [&](const shard::Unit &About, const Module &Code) {
+      send(About, Code, Remaining);
+    });
     endPhase("split");
     return false;
   }
@@ -209,14 +225,21 @@ private:
 
   void sendThin(unsigned Task, Module &M, Stage Remaining) {
     uint32_t Index = ModuleIndex.lookup(M.getModuleIdentifier());
-    shard::Written Whole = shard::writeWhole(M, Job.real_lines, [&](StringRef) { return Index; });
-    Whole.Position = FirstThinPosition + Task;
-    Whole.Name = "thin-" + utostr(Task);
-    send(Whole, Remaining);
+    shard::sendWhole(
+        M, {FirstThinPosition + Task, "thin-" + utostr(Task)}, Job.real_lines,
+        [&](StringRef) { return Index; },
+        [&](const shard::Unit &About, const Module &Code) { send(About, Code, Remaining); });
   }
 
-  void send(const shard::Written &Shard, Stage Remaining) {
-    Link.Out.unit(toUnit(Shard, Remaining), bytes(Shard.Bitcode));
+  void send(const shard::Unit &About, const Module &Code, Stage Remaining) {
+    if (!Link.Out.offer(toUnit(About, Code, Remaining)))
+      return;
+    // No symbol table: only a compile worker reads this.
+    SmallString<0> Bitcode;
+    BitcodeWriter Writer(Bitcode);
+    Writer.writeModule(Code);
+    Writer.writeStrtab();
+    Link.Out.bitcode(bytes(Bitcode));
   }
 
   /// Merging numbers the types that share a name, so any edit would rename them.

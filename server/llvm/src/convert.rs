@@ -1,6 +1,5 @@
 //! Between the jobs' types and their mirrors in the bridge.
 
-use bytes::Bytes;
 use ltod_jobs as jobs;
 
 use crate::ffi;
@@ -70,7 +69,7 @@ pub fn severity(severity: ffi::Severity) -> jobs::Severity {
     }
 }
 
-pub fn unit(unit: ffi::Unit, bitcode: &[u8]) -> jobs::Unit {
+pub fn unit(unit: ffi::Unit) -> jobs::Unit {
     let file = |file: ffi::SourceFile| jobs::SourceFile {
         name: file.name.bytes,
         directory: file.directory.bytes,
@@ -85,7 +84,7 @@ pub fn unit(unit: ffi::Unit, bitcode: &[u8]) -> jobs::Unit {
             ffi::Stage::ThinBackend => jobs::Stage::ThinBackend,
             _ => jobs::Stage::CodegenOnly,
         },
-        bitcode: Bytes::copy_from_slice(bitcode),
+        ir_hash: unit.ir_hash,
         cost: unit.cost,
         substitutions: jobs::DebugSubstitutions {
             lines: unit.lines,

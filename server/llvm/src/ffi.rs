@@ -78,6 +78,7 @@ mod bridge {
         position: u32,
         name: String,
         stage: Stage,
+        ir_hash: [u8; 32],
         cost: u64,
         lines: Vec<u32>,
         strings: Vec<Text>,
@@ -114,7 +115,8 @@ mod bridge {
 
     extern "Rust" {
         type Sink;
-        fn unit(self: &Sink, unit: Unit, bitcode: &[u8]);
+        fn offer(self: &Sink, unit: Unit) -> bool;
+        fn bitcode(self: &Sink, contents: &[u8]);
         fn object(self: &Sink, contents: &[u8]);
         fn temporary(self: &Sink, suffix: String, contents: &[u8]);
         fn diagnostic(self: &Sink, severity: Severity, message: String);

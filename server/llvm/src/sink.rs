@@ -1,9 +1,8 @@
 //! Receives what the C++ side produces during one job.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use bytes::Bytes;
 use ltod_jobs::{Diagnostic, Reply};
+use parking_lot::Mutex;
 
 use crate::{convert, ffi, streams};
 
@@ -23,15 +22,16 @@ pub struct Sink(Mutex<Collected>);
 
 impl Sink {
     pub fn finish(self) -> Collected {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.0.into_inner()
     }
 
-    fn collected(&self) -> MutexGuard<'_, Collected> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Whether the unit's bitcode is wanted.
+    pub fn offer(&self, unit: ffi::Unit) -> bool {
+        streams::ask(&Reply::Unit(convert::unit(unit)))
     }
 
-    pub fn unit(&self, unit: ffi::Unit, bitcode: &[u8]) {
-        streams::send(&Reply::Unit(convert::unit(unit, bitcode)));
+    pub fn bitcode(&self, contents: &[u8]) {
+        streams::send(&Reply::Bitcode(Bytes::copy_from_slice(contents)));
     }
 
     pub fn temporary(&self, suffix: String, contents: &[u8]) {
@@ -40,25 +40,25 @@ impl Sink {
     }
 
     pub fn object(&self, contents: &[u8]) {
-        self.collected().object = Some(Bytes::copy_from_slice(contents));
+        self.0.lock().object = Some(Bytes::copy_from_slice(contents));
     }
 
     pub fn diagnostic(&self, severity: ffi::Severity, message: String) {
         let severity = convert::severity(severity);
         let diagnostic = Diagnostic { severity, message };
-        self.collected().diagnostics.push(diagnostic);
+        self.0.lock().diagnostics.push(diagnostic);
     }
 
     pub fn remarks(&self, yaml: String) {
-        self.collected().remarks = yaml;
+        self.0.lock().remarks = yaml;
     }
 
     pub fn phase(&self, name: &str, milliseconds: f64) {
         let phase = (name.to_owned(), milliseconds);
-        self.collected().phases_ms.push(phase);
+        self.0.lock().phases_ms.push(phase);
     }
 
     pub fn fingerprint(&self, symbol: String, hash: u64) {
-        self.collected().fingerprints.push((symbol, hash));
+        self.0.lock().fingerprints.push((symbol, hash));
     }
 }

@@ -41,7 +41,7 @@ pub fn run_worker(scratch: File) -> ExitCode {
 fn serve(scratch: File) -> io::Result<()> {
     let mut capture = Capture::install(scratch)?;
     initialize_llvm();
-    while let Some(request) = frame::read(&mut io::stdin().lock())? {
+    while let Some(request) = frame::read(&mut io::stdin())? {
         match request {
             Request::Scan(path) => send(&convert::scan(ffi::scan(&path.to_string_lossy()))),
             Request::Verify(path) => send(&Reply::Verified {

@@ -7,14 +7,12 @@ use std::{
     fs, io,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
-    sync::{
-        PoisonError, RwLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::Duration,
 };
 
+use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -117,7 +115,7 @@ impl Index {
 
     fn attempt<T>(&self, operation: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
         let outcome = loop {
-            let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
+            let database = self.database.read();
             if let Some(database) = &*database {
                 break guarded(|| operation(database));
             }
@@ -128,10 +126,7 @@ impl Index {
     }
 
     fn close_after(&self, failure: Failure) -> Error {
-        let mut slot = self
-            .database
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.database.write();
         self.lost_writes.store(true, Ordering::Relaxed);
         if let Some(database) = slot.take() {
             // Closing flushes, which is as likely to fail as what came before.
@@ -144,10 +139,7 @@ impl Index {
     }
 
     fn reopen(&self) -> Result<()> {
-        let mut slot = self
-            .database
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.database.write();
         if slot.is_none() {
             let opened = match open_database(&self.path) {
                 Err(Failure::Damaged(reason)) => {

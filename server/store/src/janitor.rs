@@ -10,8 +10,7 @@ use std::{
 };
 
 use crate::{
-    Label, Result, Shared, Usage, entry::EntryId, labels, layout::discard, ledger::Ledger, lock,
-    upload,
+    Label, Result, Shared, Usage, entry::EntryId, labels, layout::discard, ledger::Ledger, upload,
 };
 
 /// How long the janitor waits for more work before it flushes the index and sleeps.
@@ -110,7 +109,7 @@ impl Janitor {
     fn release(&mut self, ids: &[EntryId]) -> Result<()> {
         let now = SystemTime::now();
         let touched = ids.iter().try_for_each(|id| self.ledger.touch(id, now));
-        let mut pins = lock(&self.shared.pins);
+        let mut pins = self.shared.pins.lock();
         ids.iter().for_each(|id| pins.remove(id));
         self.stuck = false;
         touched

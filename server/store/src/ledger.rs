@@ -15,7 +15,6 @@ use crate::{
     index::Table,
     labels,
     layout::discard,
-    lock,
     records::Record,
 };
 
@@ -111,7 +110,7 @@ impl Ledger {
                 continue;
             };
             // Held throughout, since a lease pins an entry before it looks for it.
-            let pins = lock(&shared.pins);
+            let pins = shared.pins.lock();
             if !pins.holds(&id) {
                 match id.kind {
                     Kind::Blob => discard(&shared.layout.blob(&id)),
@@ -138,7 +137,7 @@ impl Ledger {
             .filter_map(|(path, id)| Some((fs::metadata(path).ok()?.modified().ok()?, id?)))
             .collect();
         files.sort_unstable_by_key(|(modified, _)| *modified);
-        let pins = lock(&self.shared.pins);
+        let pins = self.shared.pins.lock();
         let unpinned = files.iter().filter(|(_, id)| !pins.holds(id));
         for (_, id) in unpinned.take(files.len().div_ceil(4)) {
             discard(&self.shared.layout.blob(id));

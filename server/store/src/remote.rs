@@ -5,19 +5,19 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Semaphore};
 use tokio_util::task::TaskTracker;
 
 use crate::{
     entry::{EntryId, Kind},
     layout::FORMAT_FOLDER,
-    lock,
 };
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
@@ -96,14 +96,14 @@ impl Tier {
         let paused = |failed_at: &Option<Instant>| {
             failed_at.is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILURE)
         };
-        if paused(&lock(&self.failed_at)) {
+        if paused(&self.failed_at.lock()) {
             return None;
         }
         let error = match request.await {
             Ok(reply) => return Some(reply),
             Err(error) => error,
         };
-        if !paused(&lock(&self.failed_at).replace(Instant::now())) {
+        if !paused(&self.failed_at.lock().replace(Instant::now())) {
             tracing::warn!(%error, "the remote cache failed; doing without it for a while");
         }
         None

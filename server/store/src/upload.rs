@@ -6,17 +6,16 @@ use std::{
     fs::{self, File},
     io::Write,
     path::PathBuf,
-    sync::Mutex,
     time::Duration,
 };
 
 use ltod_shared::Digest;
+use parking_lot::Mutex;
 
 use crate::{
     Error, Lease, Result, Shared, blobs,
     janitor::Chore,
     layout::{children, discard},
-    lock,
 };
 
 const RESUMABLE_FOR: Duration = Duration::from_secs(3600);
@@ -40,7 +39,7 @@ impl Lease {
         } = self.shared();
         let partial = layout.upload(&self.pin_blob(digest).0);
         // A second client that sends the same blob at the same time gets a file of its own.
-        let resumable = lock(uploads).insert(partial.clone());
+        let resumable = uploads.lock().insert(partial.clone());
         let path = if resumable {
             partial
         } else {
@@ -101,7 +100,7 @@ impl Drop for Upload {
         if !self.resumable {
             return discard(&self.path);
         }
-        lock(&self.lease.shared().uploads).remove(&self.path);
+        self.lease.shared().uploads.lock().remove(&self.path);
         if self.received > 0 {
             self.lease.store().assign(Chore::UploadAbandoned);
         }
@@ -110,7 +109,7 @@ impl Drop for Upload {
 
 /// Removes abandoned uploads, but for the most recent ones that fit in `budget` bytes.
 pub(crate) fn sweep(shared: &Shared, budget: u64) {
-    let claims = lock(&shared.uploads);
+    let claims = shared.uploads.lock();
     let mut abandoned: Vec<_> = children(&shared.layout.uploads())
         .filter(|path| !claims.contains(path))
         .filter_map(|path| {

@@ -9,15 +9,8 @@ use crate::classic;
 
 fn explain(project: &Project, line: &str) -> Command {
     let mut command = project.command(toolchain::binary("ltoctl"));
+    command.arg("explain").args(line.split_whitespace());
     command
-        .env("LTOD_DIR", project.ltod_dir())
-        .arg("explain")
-        .args(line.split_whitespace());
-    command
-}
-
-fn explained(project: &Project, output: &str) -> Value {
-    serde_json::from_str(&explain(project, output).arg("--json").succeeds().stdout).unwrap()
 }
 
 fn step(name: &str, factor: u32) -> String {
@@ -100,7 +93,7 @@ fn coverage_ranks_native_libraries_and_agrees_with_the_map() {
     let (server, project) = (Server::start(), program());
     for link in [project.ltod(&server), project.ltod(&server).many_shards()] {
         link.line(LINE).succeeds();
-        let coverage = &explained(&project, "app")["coverage"];
+        let coverage = &project.explanation("app")["coverage"];
         let libraries = coverage["libraries"].as_array().unwrap();
         let names: Vec<_> = libraries.iter().map(|library| &library["name"]).collect();
         assert_eq!(
@@ -133,7 +126,7 @@ fn a_miss_is_traced_to_its_input_function_or_flag() {
             .line(LINE)
             .line(flags)
             .succeeds();
-        (link, explained(&project, "")["cache"].take())
+        (link, project.explanation("")["cache"].take())
     };
     assert_eq!(link("").1["changes"], Value::Null);
     let (hit, cache) = link("");

@@ -2,14 +2,14 @@
 
 use std::{fs, thread};
 
-use ltod_tests::{Arch, Outcome, Project, Run, Server, toolchain, wait_until};
+use ltod_tests::{Arch, Outcome, Process, Project, Run, Server, toolchain, wait_until};
 use object::Object;
 use rustix::process::Signal;
 
 use crate::containment::with_inline_assembly;
 use crate::engine::Engine;
 use crate::scheduling::many_functions;
-use crate::workers::{Process, sample_program, sharded_link};
+use crate::workers::{sample_program, sharded_link};
 
 /// Holds the first action, with its process id in `held`, until there is a file `go`.
 const HOLD_FIRST_ACTION: &str = r#"

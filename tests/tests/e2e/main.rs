@@ -13,6 +13,7 @@ mod explain;
 mod farm;
 mod fixtures;
 mod inspect;
+mod ir_hash;
 mod languages;
 mod limits;
 mod outputs;

@@ -21,6 +21,7 @@ impl Checkout {
         program::write(&checkout.project);
         let cold = checkout.rebuild();
         assert!(cold.count("shards") >= 8);
+        assert_eq!(cold.count("shards_written"), cold.count("shards"));
         assert_eq!(cold.count("shards_compiled"), cold.count("shards"));
         checkout
     }
@@ -41,6 +42,10 @@ impl Checkout {
         self.project.write(source, text.replacen(from, to, 1));
         let relink = self.rebuild();
         assert_eq!(relink.report["result_cache"], "miss");
+        assert_eq!(
+            relink.count("shards_written"),
+            relink.count("shards_compiled")
+        );
         self.assert_as_cold();
         self.assert_as_with_real_lines();
         relink.count("shards_compiled")
@@ -137,6 +142,7 @@ fn assert_another_checkout_hits(compile: fn(&Project, &[&str]), debug_flag: &str
         program::link(project.ltod(&server).many_shards(), "app")
     });
     assert!(cold.count("shards_compiled") >= 8);
+    assert_eq!(warm.count("shards_written"), 0);
     assert_eq!(warm.count("shards_compiled"), 0);
 
     let dsym = Dsym::build(second.path("app"));

@@ -1,11 +1,10 @@
 //! Watching a test server's worker processes, and making them fail.
 
-use std::fs::{self, File};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use ltod_tests::{Arch, Link, Project, Server, wait_until};
-use rustix::process::{Pid, Signal, kill_process};
+use ltod_tests::{Arch, Link, Process, Project, Server, wait_until};
+use rustix::process::Signal;
 
 /// A program of several shards that exits with 42. Another `variant` shares none of its code.
 pub fn sample_program(variant: u32) -> Project {
@@ -29,43 +28,6 @@ pub fn sharded_link(project: &Project, server: &Server, output: &str) -> Link {
 pub fn spawn(link: Link) -> Child {
     let mut command = link.into_command();
     command.stderr(Stdio::piped()).spawn().unwrap()
-}
-
-/// Polls until `condition` holds. The deadline only keeps a broken test from hanging.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Process(pub u32);
-
-impl Process {
-    pub fn children(self) -> Vec<Self> {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.0));
-        let lists = threads.into_iter().flatten().flatten();
-        let lists: String = lists
-            .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
-            .collect();
-        let pids = lists.split_whitespace();
-        pids.map(|pid| Self(pid.parse().unwrap())).collect()
-    }
-
-    /// A file under `/proc/PID`; empty once the process is gone.
-    pub fn read(self, name: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{name}", self.0)).unwrap_or_default()
-    }
-
-    pub fn is_alive(self) -> bool {
-        let status = self.read("status");
-        !status.is_empty() && !status.contains("(zombie)")
-    }
-
-    /// Whether a job waits, unread, on its standard input.
-    pub fn has_unread_job(self) -> bool {
-        let pipe = File::open(format!("/proc/{}/fd/0", self.0));
-        pipe.is_ok_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
-    }
-
-    /// It is no error if the process has ended.
-    pub fn signal(self, signal: Signal) {
-        kill_process(Pid::from_raw(self.0 as i32).unwrap(), signal).ok();
-    }
 }
 
 /// The server's workers whose role is `inspect`, `optimize`, `compile` or `emit`.

@@ -1,17 +1,14 @@
 //! Lets tasks wait for what the [`Policy`] grants.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{
     Demand, Load, Urgency,
     policy::{JobId, LinkId, Policy, Ticket},
 };
-use crate::locked;
 
 pub(crate) struct Pool(Mutex<State>);
 
@@ -43,12 +40,12 @@ impl Pool {
     pub fn join(self: &Arc<Self>, urgency: Urgency) -> Account {
         Account {
             pool: self.clone(),
-            link: locked(&self.0).policy.join(urgency),
+            link: self.0.lock().policy.join(urgency),
         }
     }
 
     pub fn load(&self) -> Load {
-        locked(&self.0).policy.load()
+        self.0.lock().policy.load()
     }
 }
 
@@ -67,7 +64,7 @@ impl Account {
     pub async fn acquire(&self, demand: Demand) -> Core {
         let (waiter, granted) = oneshot::channel();
         let core = {
-            let mut state = locked(&self.pool.0);
+            let mut state = self.pool.0.lock();
             let ticket = state.policy.submit(self.link, demand);
             state.waiters.insert(ticket.id, waiter);
             state.wake_started();
@@ -84,19 +81,19 @@ impl Account {
     }
 
     pub fn is_running(&self) -> bool {
-        locked(&self.pool.0).policy.cores_of(self.link) > 0
+        self.pool.0.lock().policy.cores_of(self.link) > 0
     }
 }
 
 impl Drop for Account {
     fn drop(&mut self) {
-        locked(&self.pool.0).policy.leave(self.link);
+        self.pool.0.lock().policy.leave(self.link);
     }
 }
 
 impl Drop for Core {
     fn drop(&mut self) {
-        let mut state = locked(&self.pool.0);
+        let mut state = self.pool.0.lock();
         state.waiters.remove(&self.ticket.id);
         state.policy.withdraw(&self.ticket);
         state.wake_started();

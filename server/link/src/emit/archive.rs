@@ -5,16 +5,13 @@
 use anyhow::{Context, Result};
 use ltod_jobs::SymbolKind;
 use ltod_proto::{Output, OutputKind};
+use ltod_shared::archive::{SYMBOL_TABLE, frame_member};
+use object::archive::MAGIC;
 
 use crate::{
     lto::GeneratedObject,
     workspace::{Workspace, output_of, stored},
 };
-
-const MAGIC: &[u8] = b"!<arch>\n";
-const HEADER_SIZE: usize = 60;
-const ALIGNMENT: usize = 8;
-const SYMBOL_TABLE: &str = "__.SYMDEF";
 
 pub fn member_name(object: &GeneratedObject) -> String {
     format!("{}.o", object.name)
@@ -28,25 +25,17 @@ pub fn lto_object(objects: &[GeneratedObject], workspace: &Workspace) -> Result<
     let (mut pieces, mut offsets) = (Vec::new(), Vec::new());
     let (mut offset, mut padding) = (0, Vec::new());
     for object in objects {
-        let size = (object.stored.size as usize).next_multiple_of(ALIGNMENT);
-        let header = header(&member_name(object), size);
+        let size = object.stored.size as usize;
+        let (header, trailer) = frame_member(&member_name(object), 0, size);
         offsets.push(offset);
-        offset += header.len() + size;
+        offset += header.len() + size + trailer.len();
         pieces.push(workspace.piece([padding, header].concat())?);
         pieces.push(contents(object));
-        padding = vec![b'\n'; size - object.stored.size as usize];
+        padding = trailer;
     }
     pieces.push(workspace.piece(padding)?);
     pieces.insert(0, workspace.piece(head(objects, &offsets)?)?);
     Ok(output_of(OutputKind::LtoObject, pieces))
-}
-
-/// A BSD header with the name after it, padded so that the contents are aligned.
-fn header(name: &str, size: usize) -> Vec<u8> {
-    let length = (HEADER_SIZE + name.len() + 1).next_multiple_of(ALIGNMENT) - HEADER_SIZE;
-    let (date, owner, group, mode, size) = (0, 0, 0, 644, length + size);
-    format!("#1/{length:<13}{date:<12}{owner:<6}{group:<6}{mode:<8}{size:<10}`\n{name:\0<length$}")
-        .into_bytes()
 }
 
 /// The magic and the symbol table. `offsets` count from the end of those.
@@ -59,9 +48,9 @@ fn head(objects: &[GeneratedObject], offsets: &[usize]) -> Result<Vec<u8>> {
             names.extend(symbol.name.bytes().chain([0]));
         }
     }
-    names.resize(names.len().next_multiple_of(ALIGNMENT), 0);
+    names.resize(names.len().next_multiple_of(size_of::<u64>()), 0);
     let size = 4 + 8 * entries.len() + 4 + names.len();
-    let mut head = [MAGIC, &header(SYMBOL_TABLE, size)].concat();
+    let mut head = [&MAGIC[..], &frame_member(SYMBOL_TABLE, 0, size).0].concat();
     let start = head.len() + size;
     let words = entries
         .iter()

@@ -119,18 +119,30 @@ pub struct Layout {
     pub symbols: Vec<Placed>,
 }
 
-pub fn layout(map: &str, stage: &Stage) -> Layout {
-    let (mut layout, mut owners, mut code) = (Layout::default(), Vec::new(), 0..0);
-    for line in lines(map) {
-        match line {
-            Line::Other(file) if file.starts_with('[') => {
-                owners.push(stage.find(file).map_or(Owner::Other, |named| named.owner));
+/// The map as the emitter wrote it.
+pub struct Map<'a> {
+    pub(super) text: String,
+    pub(super) stage: Stage<'a>,
+}
+
+impl Map<'_> {
+    pub fn layout(&self) -> Layout {
+        let (mut layout, mut owners, mut code) = (Layout::default(), Vec::new(), 0..0);
+        for line in lines(&self.text) {
+            match line {
+                Line::Other(file) if file.starts_with('[') => {
+                    owners.push(
+                        self.stage
+                            .find(file)
+                            .map_or(Owner::Other, |named| named.owner),
+                    );
+                }
+                Line::Other(section) => code = text_section(section).unwrap_or(code),
+                Line::Symbol(row) => layout.symbols.extend(row.placed(&owners, &code)),
             }
-            Line::Other(section) => code = text_section(section).unwrap_or(code),
-            Line::Symbol(row) => layout.symbols.extend(row.placed(&owners, &code)),
         }
+        layout
     }
-    layout
 }
 
 fn text_section(line: &str) -> Option<Range<u64>> {

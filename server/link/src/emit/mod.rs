@@ -22,7 +22,7 @@ use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind};
 use tokio::task::block_in_place;
 
 pub use archive::lto_object;
-pub use map::Layout;
+pub use map::{Layout, Map};
 pub use stage::Owner;
 
 use self::{
@@ -81,11 +81,11 @@ impl<'a> Program<'a> {
 }
 
 /// `None` if the emitter reported errors.
-pub async fn emit(
+pub async fn emit<'a>(
     program: &Program<'_>,
-    workspace: &Workspace,
+    workspace: &'a Workspace,
     diagnostics: &mut Diagnostics,
-) -> Result<Option<(Vec<Output>, Layout)>> {
+) -> Result<Option<(Vec<Output>, Map<'a>)>> {
     let binary = binary_path(&program.options.output)?;
     let map = format!("{binary}.map");
     let mut stage = Stage::new(workspace);
@@ -114,19 +114,20 @@ pub async fn emit(
         run.status,
         translator.text(&stderr)
     );
-    block_in_place(|| {
+    let (outputs, text) = block_in_place(|| {
         let scratch = workspace.lease.scratch();
         let mut contents = fs::read(scratch.join(&binary))?;
         patch::restore_debug_map(&mut contents, &stage)?;
         let mut outputs = vec![workspace.output(OutputKind::Binary, contents)?];
         let map = fs::read(scratch.join(map))?;
-        let map = String::from_utf8_lossy(&map);
+        let map = String::from_utf8_lossy(&map).into_owned();
         if program.options.has("-map") {
             let map = map::translate(&map, &translator);
             outputs.push(workspace.output(OutputKind::Map, map)?);
         }
-        Ok(Some((outputs, map::layout(&map, &stage))))
-    })
+        anyhow::Ok((outputs, map))
+    })?;
+    Ok(Some((outputs, Map { text, stage })))
 }
 
 /// The signature holds the output's base name, so that much of `-o` is kept.

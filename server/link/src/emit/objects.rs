@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ltod_jobs::{Symbol, SymbolKind};
-use ltod_shared::Digest;
+use ltod_shared::{Digest, ld64::debug_map_name};
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -65,20 +65,9 @@ pub fn stage_all(
 }
 
 fn name(shown: &str, modified: u64, options: &Options) -> Named {
-    let folder = format!("{}/", options.working_directory.trim_end_matches('/'));
-    let absolute = match shown.starts_with('/') {
-        true => shown.to_owned(),
-        false => format!("{folder}{shown}"),
-    };
-    let prefix = match options.flags.last("-oso_prefix") {
-        Some(".") => &folder,
-        prefix => prefix.unwrap_or_default(),
-    };
+    let prefix = options.flags.last("-oso_prefix");
     Named {
-        debug_name: absolute
-            .strip_prefix(prefix)
-            .unwrap_or(&absolute)
-            .to_owned(),
+        debug_name: debug_map_name(shown, &options.working_directory, prefix),
         modified,
         ..Named::shown(shown)
     }

@@ -46,6 +46,8 @@ pub struct Run {
 pub struct Generated {
     /// In link order.
     pub objects: Vec<GeneratedObject>,
+    /// How many of them were not recognized by their IR hash.
+    pub written: u32,
     /// How many of them no cache held.
     pub compiled: u32,
     pub compiled_remotely: u32,

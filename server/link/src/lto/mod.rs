@@ -9,6 +9,7 @@ use std::{pin::pin, time::Instant};
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
+use ltod_exec::{Optimizing, UnitCode};
 use ltod_jobs::{ModuleInput, OptimizeJob, Reply};
 use ltod_proto::Progress;
 use ltod_shared::Digest;
@@ -93,7 +94,8 @@ impl<'a> Lto<'a> {
     }
 
     async fn generate(&self, job: OptimizeJob) -> Result<Generated> {
-        let mut replies = pin!(self.workspace.executor.optimize(job).await?);
+        let executor = &self.workspace.executor;
+        let mut replies = executor.optimize(job, self.options.cacheable());
         let started = Instant::now();
         let mut generated = Generated::default();
         let mut compiling = FuturesUnordered::new();
@@ -102,10 +104,11 @@ impl<'a> Lto<'a> {
         while optimized_at.is_none() || !compiling.is_empty() {
             tokio::select! {
                 reply = replies.next(), if optimized_at.is_none() => match reply.transpose()? {
-                    Some(Reply::Unit(unit)) => {
-                        compiling.push(unit::finish(unit, self.options, self.workspace));
+                    Some(Optimizing::Unit(unit, code)) => {
+                        generated.written += u32::from(matches!(*code, UnitCode::Written { .. }));
+                        compiling.push(unit::finish(unit, *code, self.workspace));
                     }
-                    Some(reply) => {
+                    Some(Optimizing::Other(reply)) => {
                         optimized_at = reply.ends_job().then(Instant::now);
                         block_in_place(|| self.accept(reply, &mut generated))?;
                     }
@@ -132,6 +135,7 @@ impl<'a> Lto<'a> {
     fn accept(&self, reply: Reply, generated: &mut Generated) -> Result<()> {
         match reply {
             Reply::Object(object) => {
+                generated.written += 1;
                 generated.compiled += 1;
                 generated.objects.push(GeneratedObject {
                     name: format!("merged-{}", generated.objects.len()),

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 use ltod_debuginfo::{restore, restore_text};
-use ltod_exec::Rejected;
-use ltod_jobs::{CompileJob, DebugSubstitutions, Diagnostic, Severity, Unit};
+use ltod_exec::{Rejected, UnitCode};
+use ltod_jobs::{DebugSubstitutions, Diagnostic, Unit};
 use ltod_shared::Digest;
 use tokio::task::spawn_blocking;
 
 use super::generated::{GeneratedObject, Run, StoredObject};
-use crate::{error::failed, options::LtoOptions, read::mach_o, workspace::Workspace};
+use crate::{error::failed, read::mach_o, workspace::Workspace};
 
 pub struct Finished {
     pub position: u32,
@@ -20,30 +20,20 @@ pub struct Finished {
     pub printed: String,
 }
 
-pub async fn finish(unit: Unit, options: &LtoOptions, workspace: &Workspace) -> Result<Finished> {
-    let job = CompileJob {
-        options: options.code.clone(),
-        stage: unit.stage,
-        bitcode: unit.bitcode,
-    };
-    let done = workspace
-        .executor
-        .compile(job, unit.cost, options.cacheable())
-        .await;
+pub async fn finish(unit: Unit, code: UnitCode, workspace: &Workspace) -> Result<Finished> {
+    let done = workspace.executor.compile(code, unit.cost).await;
     let done = done.map_err(|error| match error.downcast_ref() {
         Some(Rejected(why)) => failed(restore_text(why, &unit.substitutions)),
         None => error,
     })?;
     let (compiled, substitutions) = (done.compiled, unit.substitutions);
+    let is_sound = compiled.is_sound();
     let mut diagnostics = compiled.diagnostics;
     for said in &mut diagnostics {
         said.message = restore_text(&said.message, &substitutions);
     }
     let mut object = None;
-    if diagnostics
-        .iter()
-        .all(|said| said.severity != Severity::Error)
-    {
+    if is_sound {
         let workspace = workspace.clone();
         let restore = move || restored(&compiled.object, &done.digest, &substitutions, &workspace);
         let stored = spawn_blocking(restore).await??;

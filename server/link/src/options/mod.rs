@@ -11,7 +11,7 @@ use ltod_proto::Job;
 pub use flags::{Flag, Flags};
 pub use lto::LtoOptions;
 pub use patterns::{Exports, Patterns};
-pub use target::{Platform, Target, parse_version};
+pub use target::{Target, parse_version};
 
 use crate::error::failed;
 
@@ -69,7 +69,6 @@ impl Options {
             exports,
             lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally)?,
             finish_locally: job.finish_locally,
-
             flags,
         })
     }

@@ -1,52 +1,10 @@
-//! The architecture and platform of a link, in each spelling that inputs use.
+//! The architecture and platform of a link.
 
 use anyhow::Result;
+use ltod_shared::platform::Platform;
 use object::macho;
 
 use crate::error::{failed, unsupported};
-
-#[derive(Debug, PartialEq)]
-pub struct Platform {
-    /// As `-platform_version` spells it.
-    pub name: &'static str,
-    /// As a `.tbd` target spells it.
-    pub stub_name: &'static str,
-    /// As `LC_BUILD_VERSION` and `$ld$previous` number it.
-    pub number: u32,
-}
-
-const fn platform(name: &'static str, stub_name: &'static str, number: u32) -> Platform {
-    Platform {
-        name,
-        stub_name,
-        number,
-    }
-}
-
-static PLATFORMS: [Platform; 12] = [
-    platform("macos", "macos", 1),
-    platform("ios", "ios", 2),
-    platform("tvos", "tvos", 3),
-    platform("watchos", "watchos", 4),
-    platform("bridgeos", "bridgeos", 5),
-    platform("mac-catalyst", "maccatalyst", 6),
-    platform("ios-simulator", "ios-simulator", 7),
-    platform("tvos-simulator", "tvos-simulator", 8),
-    platform("watchos-simulator", "watchos-simulator", 9),
-    platform("driverkit", "driverkit", 10),
-    platform("xros", "xros", 11),
-    platform("xros-simulator", "xros-simulator", 12),
-];
-
-impl Platform {
-    pub fn numbered(number: u32) -> Option<&'static Self> {
-        PLATFORMS.iter().find(|known| known.number == number)
-    }
-
-    pub fn named(name: &str) -> Option<&'static Self> {
-        PLATFORMS.iter().find(|known| known.name == name)
-    }
-}
 
 /// `major.minor.update`, packed as in a load command.
 pub fn parse_version(text: &str) -> Option<u32> {

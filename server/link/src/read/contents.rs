@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use ltod_jobs::{ModuleSymbols, Reply, Request};
-use ltod_shared::{Digest, Key, ld64};
+use ltod_shared::{Digest, Key, RAW_BITCODE, WRAPPED_BITCODE, ld64};
 use object::macho;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -99,10 +99,12 @@ async fn read(
 
 /// `None` for bitcode, which only a worker reads.
 pub fn parse(bytes: &[u8], target: &Target) -> Option<Contents> {
+    if bytes.starts_with(&RAW_BITCODE) || bytes.starts_with(&WRAPPED_BITCODE) {
+        return None;
+    }
     let magic = bytes.first_chunk().map(|magic| u32::from_le_bytes(*magic));
     let text = ld64::without_bom(bytes).trim_ascii_start();
     let parsed = match magic {
-        Some(0x0b17_c0de | 0xdec0_4342) => return None,
         Some(macho::MH_MAGIC_64) => mach_o::parse(bytes, target),
         Some(macho::MH_MAGIC) => Ok(wrong_architecture("a 32-bit architecture", target)),
         _ if tbd::is_stub(text) => tbd::parse(text, target),

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use ltod_jobs::{ModuleSymbols, Symbol, SymbolKind};
+use ltod_shared::platform::{Platform, arch_name};
 use object::{
     LittleEndian as LE,
     macho::{self, MachHeader64, Nlist64},
@@ -12,14 +13,14 @@ use super::{
     contents::{Contents, wrong_architecture, wrong_platform},
     dylib,
 };
-use crate::options::{Platform, Target};
+use crate::options::Target;
 
 pub type Header = MachHeader64<LE>;
 
 pub fn parse(bytes: &[u8], target: &Target) -> Result<Contents> {
     let header = Header::parse(bytes, 0)?;
     let is_object = header.filetype(LE) == macho::MH_OBJECT;
-    let arch = architecture(header);
+    let arch = arch_name(header.cputype(LE), header.cpusubtype(LE));
     if header.cputype(LE) != target.cpu_type() || (is_object && arch == "arm64e") {
         return Ok(wrong_architecture(arch, target));
     }
@@ -36,17 +37,6 @@ pub fn parse(bytes: &[u8], target: &Target) -> Result<Contents> {
         macho::MH_EXECUTE | macho::MH_BUNDLE => Contents::Program(dylib::parse(bytes)?),
         _ => Contents::Unknown,
     })
-}
-
-fn architecture(header: &Header) -> &'static str {
-    match header.cputype(LE) {
-        macho::CPU_TYPE_X86_64 => "x86_64",
-        macho::CPU_TYPE_ARM64 if header.cpusubtype(LE).id() == macho::CPU_SUBTYPE_ARM64E => {
-            "arm64e"
-        }
-        macho::CPU_TYPE_ARM64 => "arm64",
-        _ => "another architecture",
-    }
 }
 
 fn platforms(header: &Header, bytes: &[u8], target: &Target) -> Result<Vec<&'static Platform>> {

@@ -1,6 +1,7 @@
 //! Which archive members load, which definitions prevail, and what LTO must keep. No I/O.
 
 mod loader;
+mod messages;
 mod order;
 mod table;
 mod verdicts;
@@ -132,28 +133,5 @@ impl Resolved {
             .iter()
             .map(kept)
             .eq(earlier.modules.iter().map(kept))
-    }
-
-    /// The resolutions, in the form of the file that `ld64.lld -save-temps` writes.
-    pub fn to_text(&self, inputs: &Inputs) -> String {
-        let mut text = String::new();
-        for module in &self.modules {
-            let object = &inputs.objects[module.object];
-            text += &format!("{}\n", object.name);
-            for (symbol, at) in object.table().symbols.iter().zip(&module.resolutions) {
-                let marks = [
-                    (at.prevailing, 'p'),
-                    (at.final_in_image, 'l'),
-                    (at.visible_to_native, 'x'),
-                ];
-                let marks: String = marks
-                    .iter()
-                    .filter(|mark| mark.0)
-                    .map(|mark| mark.1)
-                    .collect();
-                text += &format!("-r={},{},{marks}\n", object.name, symbol.name);
-            }
-        }
-        text
     }
 }

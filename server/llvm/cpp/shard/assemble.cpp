@@ -1,8 +1,8 @@
 #include "assemble.h"
 
+#include "disguise.h"
 #include "marker.h"
 #include "names.h"
-#include "serialize.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
@@ -84,7 +84,7 @@ void Assembler::park(SymbolId Id) {
     Global.setName("");
 }
 
-Written Assembler::write(const Shard &Plan, uint32_t Position) {
+void Assembler::send(const Shard &Plan, uint32_t Position, Receiver Send) {
   Module M("", Whole.Merged.getContext());
   addModuleState(M, Plan, Position == 0);
   for (SymbolId Id : Plan.Owned)
@@ -102,21 +102,17 @@ Written Assembler::write(const Shard &Plan, uint32_t Position) {
   nameLocals(M);
   addUsedLists(M, Position == 0);
 
-  Written Unit;
-  Unit.Position = Position;
-  Unit.Name = Plan.Name;
-  Unit.Cost = Plan.Weight;
+  Unit About{Position, Plan.Name, Plan.Weight};
   for (SymbolId Id : Plan.Owned)
     if (isa<Function>(Whole[Id].Value))
-      Unit.Functions.emplace_back(Whole[Id].Value->getName(), Whole[Id].Origin);
-  serialize(M, Walk, How.RealLines, Unit);
+      About.Functions.emplace_back(Whole[Id].Value->getName(), Whole[Id].Origin);
+  sendDisguised(M, Walk, How.RealLines, About, Send);
 
   for (DICompileUnit *Each : Filled)
     DebugLists::clear(*Each);
   for (DICompositeType *Type : Plan.Types)
     Types.declare(Type);
   takeBack();
-  return Unit;
 }
 
 void Assembler::addModuleState(Module &M, const Shard &Plan, bool IsFirst) const {

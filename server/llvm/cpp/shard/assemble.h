@@ -1,4 +1,4 @@
-// Puts one shard at a time together from the pieces of the merged module, and writes it.
+// Puts one shard at a time together from the pieces of the merged module, and sends it.
 #pragma once
 
 #include "metadata_walk.h"
@@ -12,7 +12,7 @@ public:
   /// Takes the merged module apart.
   Assembler(Program &Whole, DebugLists &Lists, SharedTypes &Types, const Settings &How);
 
-  Written write(const Shard &Plan, uint32_t Position);
+  void send(const Shard &Plan, uint32_t Position, Receiver Send);
 
 private:
   void park(SymbolId Id);
@@ -31,7 +31,7 @@ private:
   const Settings &How;
   /// By symbol; null for what was a declaration all along.
   std::vector<std::unique_ptr<ParkedDefinition>> Parked;
-  /// The symbols that are in the shard being written.
+  /// The symbols that are in the shard being sent.
   std::vector<SymbolId> Lent;
 };
 

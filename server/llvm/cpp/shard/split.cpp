@@ -1,8 +1,8 @@
 #include "split.h"
 
 #include "assemble.h"
+#include "disguise.h"
 #include "origins.h"
-#include "serialize.h"
 
 #include "llvm/IR/Module.h"
 
@@ -10,18 +10,15 @@ using namespace llvm;
 
 namespace ltod::shard {
 
-void split(Module &M, const Origins &From, const Settings &How,
-           function_ref<void(const Written &)> Send) {
+void split(Module &M, const Origins &From, const Settings &How, Receiver Send) {
   // Its pieces refer to one another in ways that no destructor expects.
   Program &Whole = *new Program(M, From, How);
   DebugLists Lists(Whole);
   SharedTypes &Types = *new SharedTypes(M);
   std::vector<Shard> Shards = partition(Whole, Lists, Types, How);
   if (Shards.empty()) {
-    Written Unit =
-        writeWhole(M, How.RealLines, [&](StringRef Name) { return From.moduleOf(Name); });
-    Unit.Name = "whole";
-    return Send(Unit);
+    auto OriginOf = [&](StringRef Name) { return From.moduleOf(Name); };
+    return sendWhole(M, {0, "whole"}, How.RealLines, OriginOf, Send);
   }
 
   Assembler &Pieces = *new Assembler(Whole, Lists, Types, How);
@@ -36,11 +33,10 @@ void split(Module &M, const Origins &From, const Settings &How,
   }
   stable_sort(Order, [&](uint32_t A, uint32_t B) { return Urgency[A] > Urgency[B]; });
   for (uint32_t Position : Order)
-    Send(Pieces.write(Shards[Position], Position));
+    Pieces.send(Shards[Position], Position, Send);
 }
 
-Written writeWhole(Module &M, bool RealLines, OriginLookup OriginOf) {
-  Written Unit;
+void sendWhole(Module &M, Unit About, bool RealLines, OriginLookup OriginOf, Receiver Send) {
   M.setSourceFileName("");
   MetadataWalk Walk(M.getContext());
   for (GlobalObject &Object : M.global_objects())
@@ -49,11 +45,10 @@ Written writeWhole(Module &M, bool RealLines, OriginLookup OriginOf) {
     Walk.add(List);
   for (const Function &F : M)
     if (!F.isDeclarationForLinker()) {
-      Unit.Cost += F.getInstructionCount();
-      Unit.Functions.emplace_back(F.getName(), OriginOf(F.getName()));
+      About.Cost += F.getInstructionCount();
+      About.Functions.emplace_back(F.getName(), OriginOf(F.getName()));
     }
-  serialize(M, Walk, RealLines, Unit);
-  return Unit;
+  sendDisguised(M, Walk, RealLines, About, Send);
 }
 
 } // namespace ltod::shard

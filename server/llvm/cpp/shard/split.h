@@ -2,7 +2,7 @@
 #pragma once
 
 #include "llvm/ADT/STLFunctionalExtras.h"
-#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <optional>
 #include <string>
@@ -40,24 +40,25 @@ struct Substitutions {
   std::vector<SourceFile> Files;
 };
 
-struct Written {
-  uint32_t Position = 0;
+struct Unit {
+  uint32_t Position;
   std::string Name;
   uint64_t Cost = 0;
-  llvm::SmallString<0> Bitcode;
-  Substitutions Real;
+  Substitutions Real = {};
   /// IR names, and the inputs that they came from.
-  std::vector<std::pair<std::string, std::optional<uint32_t>>> Functions;
+  std::vector<std::pair<std::string, std::optional<uint32_t>>> Functions = {};
 };
 
 using OriginLookup = llvm::function_ref<std::optional<uint32_t>(llvm::StringRef Name)>;
 
-/// Writes the shards: first those that no cache is likely to hold, and among equals the largest.
-/// Leaves `M` in pieces, fit only to be leaked.
-void split(llvm::Module &M, const Origins &From, const Settings &How,
-           llvm::function_ref<void(const Written &)> Send);
+/// The module is whole, and as it is to be compiled, only during the call.
+using Receiver = llvm::function_ref<void(const Unit &, const llvm::Module &)>;
 
-/// Writes a module as one unit.
-Written writeWhole(llvm::Module &M, bool RealLines, OriginLookup OriginOf);
+/// Sends the shards: first those that no cache is likely to hold, and among equals the largest.
+/// Leaves `M` in pieces, fit only to be leaked.
+void split(llvm::Module &M, const Origins &From, const Settings &How, Receiver Send);
+
+/// Sends a module as one unit, whose name and position are those of `About`.
+void sendWhole(llvm::Module &M, Unit About, bool RealLines, OriginLookup OriginOf, Receiver Send);
 
 } // namespace ltod::shard

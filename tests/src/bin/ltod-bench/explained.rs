@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result};
 use ltod_tests::corpus::{Build, OUTPUT, Stage};
-use ltod_tests::{Run, Server, toolchain};
-use serde_json::{Value, json};
+use ltod_tests::{Run, Server};
+use serde_json::json;
+
+use crate::{measure::measure, results::median};
 
 const ARCHIVE: &str = "libnative.a";
 
@@ -26,7 +28,7 @@ pub fn half_native(build: &Build, server: &Server) -> Result<(bool, f64)> {
     let link = stage.ltod(server).args(["-force_load", ARCHIVE]);
     link.line("-map map").succeeds();
 
-    let coverage = &explanation(&stage)?["coverage"];
+    let coverage = &stage.project.explanation(OUTPUT)["coverage"];
     let mut worst: f64 = 0.0;
     for (field, files) in [("lto_bytes", "lto.o"), ("native_bytes", ARCHIVE)] {
         let said = coverage[field].as_f64().context("a count is missing")?;
@@ -38,14 +40,26 @@ pub fn half_native(build: &Build, server: &Server) -> Result<(bool, f64)> {
 
 /// For a stage whose last link followed the first edit of the series.
 pub fn names_the_edit(stage: &Stage) -> Result<bool> {
-    let changes = &explanation(stage)?["cache"]["changes"];
+    let changes = &stage.project.explanation(OUTPUT)["cache"]["changes"];
     let functions = changes["functions_changed"].as_array();
     Ok(changes["inputs_changed"] == json!(["src_libgit2_merge.o"])
         && functions.is_some_and(|all| all.contains(&json!("_git_merge_base"))))
 }
 
-fn explanation(stage: &Stage) -> Result<Value> {
-    let mut ltoctl = stage.project.command(toolchain::binary("ltoctl"));
-    let said = ltoctl.args(["explain", OUTPUT, "--json"]).succeeds();
-    Ok(serde_json::from_str(&said.stdout)?)
+/// What the emitter spends on the map from which the records are made: the median difference in
+/// pairs of links of the stage's `lto.o`.
+pub fn map_seconds(build: &Build, stage: &Stage) -> f64 {
+    const PAIRS: usize = 15;
+    let flags = build
+        .args
+        .iter()
+        .filter(|arg| build.inputs().all(|input| input != *arg));
+    let seconds = |map| {
+        let link = stage.project.lld().bare().args(flags.clone());
+        measure(link.line("-force_load lto.o -o emitted").line(map)).seconds
+    };
+    let differences: Vec<_> = (0..PAIRS)
+        .map(|_| seconds("-map map") - seconds(""))
+        .collect();
+    median(&differences).unwrap_or_default().max(0.0)
 }

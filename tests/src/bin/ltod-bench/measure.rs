@@ -1,10 +1,9 @@
 //! The time and the memory of one link.
 
-use std::fs;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use ltod_tests::{Link, Outcome};
+use ltod_tests::{Link, Outcome, Process};
 
 const SAMPLING_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -58,27 +57,17 @@ pub fn attempt(link: Link) -> Measured {
 /// Private memory is summed. Mapped files are mostly the one shared libLLVM, so they count once.
 fn resident_kilobytes() -> u64 {
     let (mut private, mut mapped) = (0, 0);
-    let mut pending = children("self");
-    while let Some(pid) = pending.pop() {
+    let mut pending = Process(std::process::id()).children();
+    while let Some(process) = pending.pop() {
         // A process may end at any moment, and then counts for nothing.
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        let status = process.read("status");
         let field = |name| {
             let value = status.lines().find_map(|line| line.strip_prefix(name))?;
             value.split_whitespace().next()?.parse::<u64>().ok()
         };
         private += field("RssAnon:").unwrap_or(0) + field("RssShmem:").unwrap_or(0);
         mapped = mapped.max(field("RssFile:").unwrap_or(0));
-        pending.extend(children(&pid));
+        pending.extend(process.children());
     }
     private + mapped
-}
-
-fn children(pid: &str) -> Vec<String> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task"))
-        .into_iter()
-        .flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
-    let pids: String = lists.collect();
-    pids.split_whitespace().map(String::from).collect()
 }

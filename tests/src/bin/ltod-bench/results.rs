@@ -55,10 +55,7 @@ impl Results {
     }
 
     pub fn median(&self, program: Program, name: &str) -> Option<f64> {
-        let mut sorted = self.samples(program, name).to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let upper = *sorted.get(sorted.len() / 2)?;
-        Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
+        median(self.samples(program, name))
     }
 
     /// The faster of ld64.lld and Apple's ld64. Both redo a full-LTO link whatever has changed.
@@ -67,4 +64,11 @@ impl Results {
         let ld64 = self.median(program, "ld64/seconds");
         Some(ld64.map_or(lld, |ld64| ld64.min(lld)))
     }
+}
+
+pub fn median(samples: &[f64]) -> Option<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let upper = *sorted.get(sorted.len() / 2)?;
+    Some(upper.midpoint(sorted[(sorted.len() - 1) / 2]))
 }

@@ -8,7 +8,7 @@ use ltod_tests::corpus::{Program, Stage};
 
 use crate::measure::{Measured, attempt, measure};
 use crate::results::Results;
-use crate::{Section, Selection, inputs};
+use crate::{Section, Selection, explained, inputs};
 
 /// An unchanged relink is over in milliseconds, so it is sampled more often.
 const UNCHANGED_RELINKS: usize = 7;
@@ -85,6 +85,8 @@ impl Round<'_> {
             );
             if step == 0 && has(Section::Edit) {
                 self.record_relink("edit", &relink)?;
+                let map = explained::map_seconds(build, &stage);
+                self.record("edit/map_percent", 100.0 * map / relink.seconds)?;
             }
             if has(Section::Series) {
                 self.record_relink("series", &relink)?;
@@ -126,12 +128,19 @@ impl Round<'_> {
 
     fn record_relink(&mut self, name: &str, link: &Measured) -> Result<()> {
         let count = |name| link.outcome.count(name) as f64;
-        let compiled = 100.0 * count("shards_compiled") / count("shards");
+        let percent = |name| 100.0 * count(name) / count("shards");
         self.record(&format!("{name}/seconds"), link.seconds)?;
         self.record(&format!("{name}/uploaded_blobs"), count("uploaded_blobs"))?;
         let explaining = link.spent_on(&["record", "history"]) / link.seconds;
         self.record(&format!("{name}/explain_percent"), 100.0 * explaining)?;
-        self.record(&format!("{name}/compiled_percent"), compiled)
+        self.record(
+            &format!("{name}/written_percent"),
+            percent("shards_written"),
+        )?;
+        self.record(
+            &format!("{name}/compiled_percent"),
+            percent("shards_compiled"),
+        )
     }
 
     fn record(&mut self, name: &str, sample: f64) -> Result<()> {

@@ -7,6 +7,7 @@ mod yaml;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use ltod_shared::platform::Platform;
 use regex::bytes::Regex;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use super::{
     contents::{Contents, wrong_architecture, wrong_platform},
     dylib::{Dylib, Export, ExportKind, Identity},
 };
-use crate::options::{Platform, Target, parse_version};
+use crate::options::{Target, parse_version};
 
 /// The keys that list symbols, in any version, and what each name in them stands for.
 const SYMBOL_LISTS: [(&[&str], ExportKind, &[&str]); 6] = [

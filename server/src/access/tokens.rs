@@ -1,51 +1,14 @@
-//! Who a caller is: a role and a namespace.
+//! The file of bearer tokens.
 
-use std::{collections::HashMap, fs, path::Path, sync::Arc};
+use std::{collections::HashMap, fs, path::Path};
 
 use anyhow::{Context, bail, ensure};
 use ltod_shared::Digest;
-use tonic::{Request, Status, service::Interceptor};
+use tonic::{Request, Status};
 
-const DEFAULT_NAMESPACE: &str = "default";
+use super::{Caller, DEFAULT_NAMESPACE, Role};
+
 const MAX_NAME_LENGTH: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Link,
-    Admin,
-}
-
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Link => "link",
-            Self::Admin => "admin",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    pub role: Role,
-    pub namespace: Arc<str>,
-}
-
-impl Caller {
-    /// Whom the [`Gate`] let in.
-    pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
-        let caller = request.extensions().get::<Self>().cloned();
-        caller.ok_or_else(|| Status::unauthenticated("the caller is unknown"))
-    }
-
-    pub fn require_admin(&self, action: &str) -> Result<(), Status> {
-        match self.role {
-            Role::Admin => Ok(()),
-            Role::Link => Err(Status::permission_denied(format!(
-                "{action} needs the admin role"
-            ))),
-        }
-    }
-}
 
 /// Held by digest, so that the time a look-up takes says nothing of any token.
 pub struct Tokens(HashMap<Digest, Caller>);
@@ -74,7 +37,7 @@ impl Tokens {
         Ok(Self(callers))
     }
 
-    fn identify<T>(&self, request: &Request<T>) -> Result<Caller, Status> {
+    pub fn identify<T>(&self, request: &Request<T>) -> Result<Caller, Status> {
         let header = request.metadata().get("authorization");
         let token = header
             .and_then(|header| header.to_str().ok()?.split_once(' '))
@@ -114,32 +77,6 @@ fn parse_grant(token: &str, grant: &[&str]) -> anyhow::Result<Caller> {
 fn is_name(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
     text.len() <= MAX_NAME_LENGTH && text.bytes().all(allowed)
-}
-
-/// Names the caller of each request on one listener, or refuses it before its body is read.
-#[derive(Clone)]
-pub enum Gate {
-    Tokens(Arc<Tokens>),
-    /// Whoever can connect has this role in the default namespace.
-    Open(Role),
-}
-
-impl Interceptor for Gate {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        let caller = match self {
-            Self::Tokens(tokens) => tokens.identify(&request).inspect_err(|refusal| {
-                let peer = request.remote_addr();
-                tracing::warn!(?peer, reason = refusal.message(), "refused a caller");
-            })?,
-            Self::Open(role) => Caller {
-                role: *role,
-                namespace: DEFAULT_NAMESPACE.into(),
-            },
-        };
-        request.metadata_mut().remove("authorization");
-        request.extensions_mut().insert(caller);
-        Ok(request)
-    }
 }
 
 #[cfg(test)]

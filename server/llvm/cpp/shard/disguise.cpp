@@ -1,12 +1,11 @@
 // Shards share their metadata, and LLVM has no cheap way to copy it. So the nodes are edited in
-// place, behind the back of the tables that unique them, and put right once the bitcode is written.
+// place, behind the back of the tables that unique them, and put right once the unit is sent.
 // Nothing may create a uniqued node in between. Everything that this file assigns is private to
 // LLVM.
-#include "serialize.h"
+#include "disguise.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -187,15 +186,13 @@ private:
 
 } // namespace
 
-void serialize(Module &M, const MetadataWalk &Walk, bool RealLines, Written &Unit) {
-  Disguise Edits(M.getContext(), Unit.Real);
+void sendDisguised(Module &M, const MetadataWalk &Walk, bool RealLines, Unit &About,
+                   Receiver Send) {
+  Disguise Edits(M.getContext(), About.Real);
   Edits.isolate(Walk.Nodes);
   if (!RealLines)
     Edits.hidePositions(Walk.Nodes);
-  // No symbol table: only a compile worker reads this.
-  BitcodeWriter Writer(Unit.Bitcode);
-  Writer.writeModule(M);
-  Writer.writeStrtab();
+  Send(About, M);
 }
 
 } // namespace ltod::shard
