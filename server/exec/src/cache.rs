@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use bytes::Bytes;
-use ltod_jobs::{CodeOptions, CompileJob, Compiled, Unit, frame};
+use ltod_jobs::{CodeOptions, CompileJob, Compiled, Stage, frame};
 use ltod_shared::{Digest, Key};
 use ltod_store::Lease;
 use parking_lot::Mutex;
@@ -32,11 +32,16 @@ pub(crate) fn unit_key(identity: Key, job: &CompileJob) -> Result<Key> {
 }
 
 /// Leads to the key of a unit that this server has written before.
-pub(crate) fn shortcut_key(identity: Key, options: &CodeOptions, unit: &Unit) -> Result<Key> {
+pub(crate) fn shortcut_key(
+    identity: Key,
+    options: &CodeOptions,
+    stage: Stage,
+    ir_hash: [u8; 32],
+) -> Result<Key> {
     let key = Key::builder("unit shortcut")
         .field(identity.0.0)
-        .field(frame::encode(&(options, unit.stage))?)
-        .field(unit.ir_hash);
+        .field(frame::encode(&(options, stage))?)
+        .field(ir_hash);
     Ok(key.finish())
 }
 
@@ -116,7 +121,6 @@ impl FlightTable {
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
-    use ltod_jobs::{CodeOptions, Stage};
 
     use super::*;
 
@@ -125,14 +129,21 @@ mod tests {
     }
 
     #[test]
-    fn every_part_of_a_job_is_in_its_key() {
+    fn every_part_of_a_job_is_in_its_key_and_its_shortcut() {
         let job = CompileJob {
             options: CodeOptions::default(),
             stage: Stage::Tail,
             bitcode: "code".into(),
         };
-        let original = unit_key(key("llvm"), &job).unwrap();
-        assert_ne!(unit_key(key("another llvm"), &job).unwrap(), original);
+        let keys = |identity, job: &CompileJob| {
+            let ir_hash = Digest::of(&job.bitcode).0;
+            let shortcut = shortcut_key(key(identity), &job.options, job.stage, ir_hash);
+            [unit_key(key(identity), job), shortcut].map(Result::unwrap)
+        };
+        let original = keys("llvm", &job);
+        let assert_differ =
+            |other: [Key; 2]| assert!(other.iter().all(|key| !original.contains(key)));
+        assert_differ(keys("another llvm", &job));
 
         let changes: [fn(&mut CompileJob); 4] = [
             |job| job.bitcode = "other".into(),
@@ -143,7 +154,7 @@ mod tests {
         for change in changes {
             let mut changed = job.clone();
             change(&mut changed);
-            assert_ne!(unit_key(key("llvm"), &changed).unwrap(), original);
+            assert_differ(keys("llvm", &changed));
         }
     }
 

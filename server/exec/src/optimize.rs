@@ -74,7 +74,8 @@ impl LinkExecutor {
                     continue;
                 }
             };
-            let shortcut = use_cache.then_some(cache::shortcut_key(identity, &options, &unit)?);
+            let shortcut = cache::shortcut_key(identity, &options, unit.stage, unit.ir_hash)?;
+            let shortcut = use_cache.then_some(shortcut);
             let recognized = self.recognize(shortcut).await?;
             worker.send(&recognized.is_none()).await?;
             let code = match recognized {

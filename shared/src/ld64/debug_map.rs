@@ -1,20 +1,16 @@
 //! The paths by which a debugger finds a program's objects.
 
-use std::path::Path;
-
 /// The debug map's name for the object at `path`: absolute, less any `-oso_prefix`.
 pub fn debug_map_name(path: &str, working_directory: &str, oso_prefix: Option<&str>) -> String {
-    let absolute = |path| {
-        Path::new(working_directory)
-            .join(path)
-            .display()
-            .to_string()
-    };
+    let folder = format!("{}/", working_directory.trim_end_matches('/'));
     let prefix = match oso_prefix {
-        Some(".") => &absolute(""),
+        Some(".") => &folder,
         prefix => prefix.unwrap_or_default(),
     };
-    let name = absolute(path);
+    let name = match path.starts_with('/') {
+        true => path.to_owned(),
+        false => format!("{folder}{path}"),
+    };
     name.strip_prefix(prefix).unwrap_or(&name).to_owned()
 }
 
