@@ -27,7 +27,7 @@ pub fn run(selection: &Selection, results: &mut Results) -> Result<()> {
             Section::Identity => check.identity(server)?,
             Section::Lines => check.real_lines(server)?,
             Section::Warm => check.warmed()?,
-            Section::Explain => check.explained(server)?,
+            Section::Explain => check.explained()?,
             Section::Runtime => check.runtime(server)?,
             Section::Cold | Section::Edit | Section::Series | Section::Thin | Section::Scale => {}
         }
@@ -164,15 +164,21 @@ impl Check<'_> {
             ("same", variant.build()?),
             ("edit", inputs::edited(variant)?),
         ] {
-            let link = Stage::new(&build).ltod(&bucket.server(&[])).succeeds();
+            let reader = bucket.server(&[]);
+            let link = Stage::new(&build).ltod(&reader).succeeds();
+            // One failed request turns the bucket off for the whole link, so say when that is why.
+            let log = reader.log();
+            let warnings = log.lines().filter(|line| line.contains("WARN"));
+            warnings.for_each(|line| eprintln!("{line}"));
             let share = link.count("shards_compiled") as f64 / link.count("shards") as f64;
             self.record(&format!("warmed/{name}/compiled_percent"), 100.0 * share)?;
         }
         Ok(())
     }
 
-    fn explained(&mut self, server: &Server) -> Result<()> {
-        let variant = self.program.variant();
+    /// On a server of its own: where the edit has been linked before, no shard recompiles.
+    fn explained(&mut self) -> Result<()> {
+        let (variant, server) = (self.program.variant(), &Server::start());
         let (archive_is_first, error) = explained::half_native(&variant.build()?, server)?;
         self.record("explain/archive_is_first", archive_is_first)?;
         self.record("explain/error_percent", error)?;
