@@ -166,7 +166,7 @@ impl Check<'_> {
         ] {
             let reader = bucket.server(&[]);
             let link = Stage::new(&build).ltod(&reader).succeeds();
-            // One failed request turns the bucket off for the whole link, so say when that is why.
+            // A fault of the bucket shows as shards compiled, so say when that is why.
             let log = reader.log();
             let warnings = log.lines().filter(|line| line.contains("WARN"));
             warnings.for_each(|line| eprintln!("{line}"));

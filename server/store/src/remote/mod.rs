@@ -1,13 +1,11 @@
 //! A cache shared between servers, behind the local store.
 //!
 //! A local miss is looked for there, and new entries are copied there in the background. Nothing
-//! that goes wrong with it is an error: it is a miss, and the tier is left alone for a while.
+//! that goes wrong with it is an error: it is a miss, and an outage pauses the tier for a while.
 
-use std::{
-    fmt,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+mod health;
+
+use std::{fmt, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -15,12 +13,12 @@ use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Semaphore};
 use tokio_util::task::TaskTracker;
 
+use self::health::{Health, News};
 use crate::{
     entry::{EntryId, Kind},
     layout::FORMAT_FOLDER,
 };
 
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 pub(crate) const PARALLEL_REQUESTS: usize = 16;
 
 pub type RemoteResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -39,7 +37,7 @@ struct Tier {
     remote: Box<dyn Remote>,
     writable: bool,
     runtime: Handle,
-    failed_at: Mutex<Option<Instant>>,
+    health: Mutex<Health>,
     writes: TaskTracker,
     write_slots: Semaphore,
 }
@@ -54,7 +52,7 @@ impl RemoteTier {
             remote,
             writable,
             runtime,
-            failed_at: Mutex::default(),
+            health: Mutex::default(),
             writes,
             write_slots: Semaphore::new(PARALLEL_REQUESTS),
         }))
@@ -67,7 +65,7 @@ impl RemoteTier {
 
     pub(crate) fn fetch(&self, id: &EntryId) -> Option<Bytes> {
         let tier = &*self.0;
-        let fetching = tier.unless_failing(tier.remote.get(object_name(id)));
+        let fetching = tier.unless_paused(tier.remote.get(object_name(id)));
         tokio::task::block_in_place(|| tier.runtime.block_on(fetching))?
     }
 
@@ -84,7 +82,7 @@ impl RemoteTier {
         let write = async move {
             let _slot = tier.write_slots.acquire().await;
             if let Ok(Some(contents)) = tokio::task::spawn_blocking(contents).await {
-                tier.unless_failing(tier.remote.put(name, contents)).await;
+                tier.unless_paused(tier.remote.put(name, contents)).await;
             }
         };
         self.0.writes.spawn_on(write, &self.0.runtime);
@@ -92,19 +90,25 @@ impl RemoteTier {
 }
 
 impl Tier {
-    async fn unless_failing<T>(&self, request: BoxFuture<'_, RemoteResult<T>>) -> Option<T> {
-        let paused = |failed_at: &Option<Instant>| {
-            failed_at.is_some_and(|time| time.elapsed() < PAUSE_AFTER_FAILURE)
-        };
-        if paused(&self.failed_at.lock()) {
+    async fn unless_paused<T>(&self, request: BoxFuture<'_, RemoteResult<T>>) -> Option<T> {
+        let sent_at = Instant::now();
+        if self.health.lock().is_paused(sent_at) {
             return None;
         }
         let error = match request.await {
-            Ok(reply) => return Some(reply),
+            Ok(reply) => {
+                self.health.lock().answered(Instant::now());
+                return Some(reply);
+            }
             Err(error) => error,
         };
-        if !paused(&self.failed_at.lock().replace(Instant::now())) {
-            tracing::warn!(%error, "the remote cache failed; doing without it for a while");
+        let news = self.health.lock().failed(sent_at, Instant::now());
+        match news {
+            Some(News::Fault) => tracing::warn!(%error, "the remote cache failed a request"),
+            Some(News::Outage) => {
+                tracing::warn!(%error, "the remote cache failed; doing without it for a while");
+            }
+            None => {}
         }
         None
     }
