@@ -1,4 +1,5 @@
-//! Hashes the Rust code that can change a link's outputs, for the toolchain's identity.
+//! Hashes the Rust code that can change a link's outputs, for the keys of whole links. Those
+//! of summaries and units do not hold it.
 
 use std::{fs, io, path::Path};
 
@@ -8,8 +9,8 @@ const SOURCES: [&str; 7] = [
     "../shared/src",
     "debuginfo/src",
     "exec/src",
-    "jobs/src",
     "link/src",
+    "plan/src",
 ];
 
 fn main() -> io::Result<()> {

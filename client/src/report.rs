@@ -35,11 +35,20 @@ pub struct Report {
     pub uploaded_bytes: u64,
     pub uploaded_blobs: u64,
     pub downloaded_bytes: u64,
+    pub mode: Option<String>,
+    pub mode_reason: Option<String>,
     pub shards: u32,
     pub shards_written: u32,
     pub shards_compiled: u32,
     pub shards_remote: u32,
     pub phases_ms: BTreeMap<String, f64>,
+    pub jobs: Vec<JobTime>,
+}
+
+#[derive(Serialize)]
+pub struct JobTime {
+    stage: u32,
+    ms: f64,
 }
 
 impl Report {
@@ -53,6 +62,10 @@ impl Report {
         if summary.result_cache_hit {
             self.result_cache = ResultCache::Hit;
         }
+        let said = |text: &String| (!text.is_empty()).then(|| text.clone());
+        (self.mode, self.mode_reason) = (said(&summary.mode), said(&summary.mode_reason));
+        let time = |&ltod_proto::JobTime { stage, ms }| JobTime { stage, ms };
+        self.jobs = summary.jobs.iter().map(time).collect();
         self.shards = summary.shards;
         self.shards_written = summary.shards_written;
         self.shards_compiled = summary.shards_compiled;

@@ -10,8 +10,8 @@ const STAGES: [(&str, &[&str]); 7] = [
     ("option parsing time", &["parse"]),
     ("object file processing", &["hash", "upload", "read"]),
     ("resolve symbols", &["resolve"]),
-    ("build atom list", &["merge"]),
-    ("passes", &["head", "split", "compile"]),
+    ("build atom list", &["summarize", "merge"]),
+    ("passes", &["head", "plan", "split", "compile"]),
     ("write output", &["emit", "download", "write"]),
 ];
 

@@ -6,9 +6,15 @@ use std::{
     process::Command,
 };
 
+/// Floating-point flags, or assertions that are on, could change what the bridge does.
+const FLAGS: [&str; 3] = ["-std=c++17", "-O2", "-DNDEBUG"];
+/// For the one folder whose files use what is private to LLVM.
+const INTERNAL_FLAGS: [&str; 1] = ["-fno-access-control"];
+const INTERNALS: &str = "cpp/internals";
+
 fn main() -> Result<(), Box<dyn Error>> {
     let mut sources = Vec::new();
-    for folder in ["cpp", "src"] {
+    for folder in ["cpp", "src", "../jobs/src"] {
         println!("cargo:rerun-if-changed={folder}");
         list_files(Path::new(folder), &mut sources)?;
     }
@@ -16,23 +22,28 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut identity = blake3::Hasher::new();
     for source in &sources {
-        identity.update(&fs::read(source)?);
+        identity.update(blake3::hash(&fs::read(source)?).as_bytes());
     }
+    // The compiler also takes flags from the environment.
+    let given = env::var("CXXFLAGS").unwrap_or_default();
+    println!("cargo:rerun-if-env-changed=CXXFLAGS");
+    identity.update(format!("{FLAGS:?} {INTERNAL_FLAGS:?} {given}").as_bytes());
     println!("cargo:rustc-env=LTOD_BRIDGE_ID={}", identity.finalize());
 
-    let is_cpp = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "cpp");
-    cxx_build::bridge("src/ffi.rs")
-        .files(sources.iter().filter(is_cpp))
-        .include("cpp")
-        .flag(format!("-isystem{}", llvm_include_dir()?))
-        .std("c++17")
-        .define("NDEBUG", None)
-        // The splitter edits a few fields for which LLVM has no setter. Each use is marked
-        // "Private to LLVM".
-        .flag("-fno-access-control")
-        .opt_level(2)
-        .debug(false)
-        .compile("ltod_bridge");
+    let is_cpp = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "cpp");
+    let (internals, others): (Vec<_>, Vec<_>) = (sources.into_iter().filter(is_cpp))
+        .partition(|path| path.starts_with(INTERNALS));
+    let headers = format!("-isystem{}", llvm_include_dir()?);
+    let configure = |build: &mut cc::Build| {
+        build.include("cpp").flag(&headers).opt_level(2).debug(false);
+        build.flags(FLAGS);
+    };
+    let mut bridge = cxx_build::bridge("src/ffi.rs");
+    configure(&mut bridge);
+    let mut private = cc::Build::new();
+    configure(private.cpp(true));
+    let objects = (private.flags(INTERNAL_FLAGS).files(internals)).compile_intermediates();
+    bridge.files(others).objects(objects).compile("ltod_bridge");
     Ok(())
 }
 

@@ -55,6 +55,8 @@ impl Results {
             outcome.summary = Some(Summary {
                 result_cache_hit: true,
                 shards: original.shards,
+                mode: original.mode,
+                mode_reason: original.mode_reason,
                 objects: original.objects,
                 archives: original.archives,
                 dylibs: original.dylibs,

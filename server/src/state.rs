@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use ltod_exec::{Executor, ExecutorConfig, Flights};
+use ltod_exec::{Executor, ExecutorConfig, Flights, Identity};
 use ltod_shared::Key;
 use ltod_store::Store;
 use tokio::sync::watch;
@@ -73,18 +73,19 @@ fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     }
 }
 
-/// Stands for all of our own code that can change an output.
-pub fn code_identity() -> Key {
-    Key::builder("code")
-        .field(ltod_llvm::BRIDGE_ID)
-        .field(env!("LTOD_SOURCES_ID"))
-        .finish()
+/// Stands for our own code.
+pub fn code_identity() -> Identity {
+    let worker = Key::builder("code").field(ltod_llvm::BRIDGE_ID);
+    Identity {
+        worker: worker.finish(),
+        link: worker.field(env!("LTOD_SOURCES_ID")).finish(),
+    }
 }
 
 fn start_executor(settings: &Settings) -> anyhow::Result<Executor> {
     let worker_program = std::env::current_exe()?;
     let executor = Executor::new(ExecutorConfig {
-        farm: ltod_farm::from_options(&settings.farm, &worker_program, code_identity())?,
+        farm: ltod_farm::from_options(&settings.farm, &worker_program, code_identity().worker)?,
         worker_program,
         code_identity: code_identity(),
         options: settings.executor.clone(),

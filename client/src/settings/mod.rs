@@ -71,12 +71,17 @@ impl Settings {
 }
 
 fn tuning(sources: &Sources) -> Result<Tuning> {
-    let exact = is_second(sources, "mode", ["sharded", "exact"])?;
+    let mode = parse(sources, "mode", "sharded, merged or exact", |text| match text {
+        "sharded" => Some(Mode::Sharded),
+        "merged" => Some(Mode::Merged),
+        "exact" => Some(Mode::Exact),
+        _ => None,
+    })?;
     let shard_size = parse(sources, "shard_size", "a whole number", |text| {
         text.parse().ok()
     })?;
     Ok(Tuning {
-        mode: if exact { Mode::Exact } else { Mode::Sharded }.into(),
+        mode: mode.unwrap_or_default().into(),
         shard_size: shard_size.unwrap_or(0),
         shard_minsize: is_second(sources, "minsize", ["size", "speed"])?,
         real_lines: switch(sources, "real_lines")?.unwrap_or(false),

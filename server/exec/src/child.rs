@@ -14,7 +14,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use ltod_jobs::frame;
+use ltod_jobs::{MODULE_FOLDER, frame};
 use ltod_shared::{Digest, Key};
 
 use crate::{
@@ -73,8 +73,8 @@ pub struct WorkerArgs {
 
 impl WorkerArgs {
     /// Confines this process, then becomes the emitter or runs `work`, which gets the only file
-    /// that it can write. Call it before starting a thread, which would stay free. `code` is
-    /// [`ExecutorConfig::code_identity`].
+    /// that it can write. Call it before starting a thread, which would stay free. `code` is the worker's
+    /// part of [`ExecutorConfig::code_identity`].
     ///
     /// [`ExecutorConfig::code_identity`]: crate::ExecutorConfig::code_identity
     pub fn run(self, code: Key, work: impl FnOnce(File) -> ExitCode) -> ExitCode {
@@ -116,8 +116,11 @@ impl WorkerArgs {
     fn permissions(&self, role: Role) -> Permissions {
         let scratch = PathBuf::from(".");
         match role {
-            // A unit's key covers its bitcode alone, so `.incbin` must not reach even the inputs.
-            Role::Compile => Permissions::default(),
+            // `.incbin` can reach no file there without naming its contents, by their digest.
+            Role::Compile => Permissions {
+                read: vec![MODULE_FOLDER.into()],
+                ..Permissions::default()
+            },
             Role::Inspect | Role::Optimize => Permissions {
                 read: vec![scratch],
                 ..Permissions::default()

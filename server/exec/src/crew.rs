@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use ltod_jobs::{MODULE_FOLDER, Reply, Request};
 use ltod_store::Lease;
 use parking_lot::Mutex;
 
@@ -29,14 +30,10 @@ pub(crate) struct Crew {
 
 struct Idle {
     worker: Worker,
-    /// `None` until it has had a job.
-    experience: Option<Experience>,
-}
-
-struct Experience {
     /// LLVM's options are global, and cannot be set twice.
-    llvm_args: Vec<String>,
-    finished: Instant,
+    llvm_args: Option<Vec<String>>,
+    /// `None` until it has had a job.
+    finished: Option<Instant>,
 }
 
 impl Crew {
@@ -50,54 +47,67 @@ impl Crew {
     }
 
     /// An idle worker that can take a job with these options, or else a new one.
-    pub async fn hire(&self, role: Role, llvm_args: &[String]) -> Result<Worker> {
-        self.spawner.toolchain.check_unchanged()?;
-        match self.take_idle(role, llvm_args) {
-            Some(worker) => Ok(worker),
-            None => self.start(role).await,
-        }
+    pub async fn hire(&self, role: Role, llvm_args: Option<&[String]>) -> Result<Worker> {
+        Ok(self.find(role, llvm_args).await?.worker)
     }
 
-    /// Keeps a worker whose job ended well for the next job.
-    pub fn rest(&self, worker: Worker, llvm_args: &[String]) {
-        let experience = Some(Experience {
-            llvm_args: llvm_args.to_vec(),
-            finished: Instant::now(),
-        });
-        self.idle.lock().push(Idle { worker, experience });
+    /// Runs a job that streams nothing. If it ends well, its worker is kept for the next.
+    pub async fn ask(&self, role: Role, request: &Request) -> Result<Reply> {
+        let mut hired = self.find(role, request.llvm_args()).await?;
+        let reply = hired.worker.ask(request).await?;
+        if reply.is_sound() {
+            hired.llvm_args = request.llvm_args().map(<[_]>::to_vec).or(hired.llvm_args);
+            hired.finished = Some(Instant::now());
+            self.idle.lock().push(hired);
+        }
+        Ok(reply)
     }
 
     /// Starts a worker ahead of need, since loading LLVM takes a while. If that fails, so will
     /// [`Self::hire`], which has someone to tell.
     pub async fn warm(&self, role: Role) {
-        if let Ok(worker) = self.start(role).await {
-            let experience = None;
-            self.idle.lock().push(Idle { worker, experience });
+        if let Ok(fresh) = self.start(role).await {
+            self.idle.lock().push(fresh);
         }
     }
 
     pub fn dismiss_unneeded(&self) {
-        self.idle.lock().retain(|idle| {
-            let experience = idle.experience.as_ref();
-            experience.is_none_or(|it| it.finished.elapsed() < PATIENCE)
-        });
+        let is_needed = |idle: &Idle| idle.finished.is_none_or(|at| at.elapsed() < PATIENCE);
+        self.idle.lock().retain(is_needed);
     }
 
-    fn take_idle(&self, role: Role, llvm_args: &[String]) -> Option<Worker> {
+    async fn find(&self, role: Role, llvm_args: Option<&[String]>) -> Result<Idle> {
+        self.spawner.toolchain.check_unchanged()?;
+        match self.take_idle(role, llvm_args) {
+            Some(idle) => Ok(idle),
+            None => self.start(role).await,
+        }
+    }
+
+    /// The one that worked last, which has the most modules at hand.
+    fn take_idle(&self, role: Role, llvm_args: Option<&[String]>) -> Option<Idle> {
         let mut idle = self.idle.lock();
         idle.retain_mut(|idle| idle.worker.is_alive());
-        let place = idle.iter().rposition(|idle| {
-            let experience = idle.experience.as_ref();
-            idle.worker.role == role && experience.is_none_or(|it| it.llvm_args == llvm_args)
-        })?;
-        Some(idle.remove(place).worker)
+        let fits = |(_, idle): &(usize, &Idle)| {
+            let own = idle.llvm_args.as_deref();
+            idle.worker.role == role && (own.is_none() || own == Some(llvm_args.unwrap_or_default()))
+        };
+        let fitting = idle.iter().enumerate().filter(fits);
+        let (place, _) = fitting.max_by_key(|(_, idle)| idle.finished)?;
+        Some(idle.remove(place))
     }
 
-    async fn start(&self, role: Role) -> Result<Worker> {
+    async fn start(&self, role: Role) -> Result<Idle> {
         let scratch = self.lease.scratch();
-        fs::create_dir_all(scratch.join(OUTPUT_FOLDER))?;
+        for folder in [OUTPUT_FOLDER, MODULE_FOLDER] {
+            fs::create_dir_all(scratch.join(folder))?;
+        }
         let child = self.spawner.spawn(role, scratch).await?;
         let pid = child.id().context("a new process has an id")?;
-        Worker::new(role, child, self.watchdog.watch(pid))
+        Ok(Idle {
+            worker: Worker::new(role, child, self.watchdog.watch(pid))?,
+            llvm_args: None,
+            finished: None,
+        })
     }
 }

@@ -3,12 +3,11 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
-use ltod_shared::Key;
 use ltod_store::Lease;
 
 use crate::{
-    Farm, LinkExecutor, Load, Options,
-    cache::Flights,
+    Farm, Identity, LinkExecutor, Load, Options,
+    flights::Flights,
     farm::SharedFarm,
     linux,
     options::Limits,
@@ -20,8 +19,8 @@ use crate::{
 pub struct ExecutorConfig {
     /// Run as `<worker_program> worker`, with [`WorkerArgs`](crate::WorkerArgs).
     pub worker_program: PathBuf,
-    /// A hash of all of our own code that can change an output.
-    pub code_identity: Key,
+    /// Of our own code alone.
+    pub code_identity: Identity,
     pub options: Options,
     pub farm: Option<Arc<dyn Farm>>,
 }
@@ -60,8 +59,8 @@ impl Executor {
         })))
     }
 
-    /// Stands for our code, LLVM and the emitter. Hosts with the same packages agree on it.
-    pub fn identity(&self) -> Key {
+    /// Of our code, LLVM and the emitter. Hosts with the same packages agree on it.
+    pub fn identity(&self) -> Identity {
         self.0.spawner.toolchain.identity
     }
 

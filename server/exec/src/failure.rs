@@ -32,8 +32,3 @@ fn quote(last_words: &str) -> String {
         text => format!(":\n{text}"),
     }
 }
-
-/// LLVM refused a unit, and said why.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Rejected(pub String);

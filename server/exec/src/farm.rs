@@ -1,9 +1,9 @@
-//! Machines elsewhere that compile units, shared between links as the local cores are.
+//! Machines elsewhere that summarize modules and compile units, shared between links as the local cores are.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use ltod_jobs::{CompileJob, Compiled};
+use ltod_jobs::{Reply, Request};
 
 use crate::schedule::{Account, Core, Demand, Pool, Rank, Urgency};
 
@@ -11,9 +11,16 @@ use crate::schedule::{Account, Core, Demand, Pool, Rank, Urgency};
 pub trait Farm: Send + Sync {
     fn capacity(&self) -> Capacity;
 
-    /// Gives what a local worker would, byte for byte, or `None` to leave the unit to one. Only
-    /// units of the same `link` may share a process.
-    async fn compile(&self, link: u64, job: &CompileJob, cost: u64) -> Option<Compiled>;
+    /// Gives what a local worker would, byte for byte, or `None` to leave the job to one. Only
+    /// jobs of the same `link` may share a process.
+    async fn run(&self, link: u64, job: FarmJob) -> Option<Reply>;
+}
+
+pub struct FarmJob {
+    pub request: Request,
+    /// Where its modules are.
+    pub folder: PathBuf,
+    pub cost: u64,
 }
 
 /// How much work to give a farm at once.
@@ -71,8 +78,7 @@ impl FarmAccount {
         self.account.acquire(demand).await
     }
 
-    pub async fn compile(&self, job: &CompileJob, cost: u64, _room: Core) -> Option<Compiled> {
-        let link = self.account.number();
-        self.shared.farm.compile(link, job, cost).await
+    pub async fn run(&self, job: FarmJob, _room: Core) -> Option<Reply> {
+        self.shared.farm.run(self.account.number(), job).await
     }
 }

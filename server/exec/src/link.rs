@@ -9,9 +9,12 @@ use std::{
 
 use anyhow::Result;
 use ltod_jobs::{Reply, Request};
+use ltod_shared::Key;
 use ltod_store::Lease;
+use tokio::sync::OwnedMutexGuard;
 
 use crate::{
+    Identity,
     child::Role,
     crew::Crew,
     executor::Shared,
@@ -34,7 +37,7 @@ pub(crate) struct Link {
     pub farm: Option<FarmAccount>,
     pub crew: Crew,
     pub watchdog: Arc<Watchdog>,
-    pub optimizer_warmed: Once,
+    emitter_warmed: Once,
 }
 
 impl LinkExecutor {
@@ -44,7 +47,7 @@ impl LinkExecutor {
             account: shared.pool.join(urgency),
             farm: shared.farm.as_ref().map(|farm| farm.join(urgency)),
             crew: Crew::new(shared.spawner.clone(), watchdog.clone(), lease.clone()),
-            optimizer_warmed: Once::new(),
+            emitter_warmed: Once::new(),
             shared,
             lease,
             watchdog,
@@ -58,14 +61,7 @@ impl LinkExecutor {
         let link = &self.0;
         let job = async {
             let _core = link.account.acquire(Demand::inspect(&request)).await;
-            let mut worker = link.crew.hire(Role::Inspect, &[]).await?;
-            link.optimizer_warmed
-                .call_once(|| self.warm(Role::Optimize));
-            let reply = worker.ask(&request).await?;
-            if !matches!(reply, Reply::Failed(_)) {
-                link.crew.rest(worker, &[]);
-            }
-            Ok(reply)
+            link.crew.ask(Role::Inspect, &request).await
         };
         link.watchdog.guard(job).await
     }
@@ -76,13 +72,33 @@ impl LinkExecutor {
         let link = &self.0;
         let job = async {
             let _core = link.account.acquire(Demand::emit()).await;
-            link.crew.hire(Role::Emit, &[]).await?.emit(&args).await
+            link.crew.hire(Role::Emit, None).await?.emit(&args).await
         };
         link.watchdog.guard(job).await
     }
 
+    /// Waits until no other link of the namespace is doing the work that has this key.
+    pub async fn take_turn(&self, key: Key) -> OwnedMutexGuard<()> {
+        let flights = &self.0.shared.flights;
+        flights.take_turn(self.0.lease.namespace(), key).await
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.0.shared.spawner.toolchain.identity
+    }
+
+    pub fn warm_emitter(&self) {
+        self.0.emitter_warmed.call_once(|| self.warm(Role::Emit));
+    }
+
+    pub fn warm_compiler(&self) {
+        if !self.0.farm.as_ref().is_some_and(FarmAccount::comes_first) {
+            self.warm(Role::Compile);
+        }
+    }
+
     /// Only while no job waits for a core: on a busy server it would cost memory and save nothing.
-    pub(crate) fn warm(&self, role: Role) {
+    fn warm(&self, role: Role) {
         let load = self.0.shared.pool.load();
         if load.cores > 1 && load.waiting == 0 {
             let link = self.0.clone();

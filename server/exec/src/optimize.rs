@@ -1,37 +1,26 @@
-//! The conversation with a link's optimizer, which writes only the units that are not recognized.
+//! Runs a link's optimizer, whose replies are a stream.
 
-use std::{fs, time::Instant};
+use std::fs;
 
 use anyhow::Result;
 use futures::stream::{self, BoxStream, StreamExt};
-use ltod_jobs::{CompileJob, OptimizeJob, Reply, Request, Unit};
-use ltod_shared::Key;
-use tokio::{sync::mpsc, task::spawn_blocking};
+use ltod_jobs::{OptimizeJob, Reply, Request};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    CompiledUnit, LinkExecutor, UnitCode, cache, child::Role, farm::FarmAccount, schedule::Demand,
-};
+use crate::{LinkExecutor, child::Role, schedule::Demand};
 
-pub enum Optimizing {
-    Unit(Unit, Box<UnitCode>),
-    Other(Reply),
-}
+/// Each may hold a unit's bitcode.
+const UNREAD_REPLIES: usize = 4;
 
 impl LinkExecutor {
-    /// The job holds one core until its last reply, however slowly the stream is read.
-    pub fn optimize(
-        &self,
-        job: OptimizeJob,
-        use_cache: bool,
-    ) -> BoxStream<'static, Result<Optimizing>> {
-        self.0.optimizer_warmed.call_once(|| ());
-        let (sender, mut replies) = mpsc::unbounded_channel();
+    /// The job holds one core until its last reply.
+    pub fn optimize(&self, job: OptimizeJob) -> BoxStream<'static, Result<Reply>> {
+        let (sender, mut replies) = mpsc::channel(UNREAD_REPLIES);
         let link = self.clone();
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let job = link.run_optimizer(job, use_cache, &sender);
-            let last = link.0.watchdog.guard(job).await;
-            sender.send(last.map(Optimizing::Other)).ok();
+            let job = link.run_optimizer(job, &sender);
+            sender.send(link.0.watchdog.guard(job).await).await.ok();
         }));
         let stream = stream::poll_fn(move |context| {
             let _runs_while_read = &task;
@@ -44,8 +33,7 @@ impl LinkExecutor {
     async fn run_optimizer(
         &self,
         job: OptimizeJob,
-        use_cache: bool,
-        streamed: &mpsc::UnboundedSender<Result<Optimizing>>,
+        streamed: &mpsc::Sender<Result<Reply>>,
     ) -> Result<Reply> {
         let sizes = job.modules.iter().map(|module| {
             let path = self.0.lease.scratch().join(&module.path);
@@ -53,56 +41,14 @@ impl LinkExecutor {
         });
         let demand = Demand::optimize(sizes.sum());
         let _core = self.0.account.acquire(demand).await;
-        let mut worker = self.0.crew.hire(Role::Optimize, &[]).await?;
-        let farm_first = self.0.farm.as_ref().is_some_and(FarmAccount::comes_first);
-        if job.sharding.is_some() && !farm_first {
-            self.warm(Role::Compile);
-        }
-        self.warm(Role::Emit);
-
-        let (identity, options) = (
-            self.0.shared.spawner.toolchain.identity,
-            job.options.clone(),
-        );
+        let mut worker = self.0.crew.hire(Role::Optimize, None).await?;
+        self.warm_emitter();
         worker.send(&Request::Optimize(job)).await?;
         loop {
-            let unit = match worker.receive().await? {
-                Reply::Unit(unit) => unit,
+            match worker.receive().await? {
                 last if last.ends_job() => return Ok(last),
-                other => {
-                    streamed.send(Ok(Optimizing::Other(other))).ok();
-                    continue;
-                }
-            };
-            let shortcut = cache::shortcut_key(identity, &options, unit.stage, unit.ir_hash)?;
-            let shortcut = use_cache.then_some(shortcut);
-            let recognized = self.recognize(shortcut).await?;
-            worker.send(&recognized.is_none()).await?;
-            let code = match recognized {
-                Some(compiled) => UnitCode::Recognized(compiled),
-                None => match worker.receive().await? {
-                    Reply::Bitcode(bitcode) => {
-                        let (options, stage) = (options.clone(), unit.stage);
-                        let job = CompileJob {
-                            options,
-                            stage,
-                            bitcode,
-                        };
-                        UnitCode::Written { job, shortcut }
-                    }
-                    failure => return Ok(failure),
-                },
-            };
-            streamed.send(Ok(Optimizing::Unit(unit, code.into()))).ok();
+                reply => _ = streamed.send(Ok(reply)).await,
+            }
         }
-    }
-
-    async fn recognize(&self, shortcut: Option<Key>) -> Result<Option<CompiledUnit>> {
-        let Some(shortcut) = shortcut else {
-            return Ok(None);
-        };
-        let (lease, started) = (self.0.lease.clone(), Instant::now());
-        let record = spawn_blocking(move || cache::fetch_by_shortcut(&lease, &shortcut)).await??;
-        Ok(record.map(|record| CompiledUnit::cached(record, started)))
     }
 }

@@ -15,10 +15,20 @@ use crate::{Failure, linux};
 const EMITTER_NAMES: [&str; 3] = ["ld64.lld-22", "/usr/lib/llvm-22/bin/ld64.lld", "ld64.lld"];
 const EMITTER_VERSION: &str = "LLD 22.";
 
+/// What goes into cache keys for the programs that do the work.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    /// All that can change a summary or a unit's object, and no more, so that those outlive a
+    /// release that leaves the worker alone.
+    pub worker: Key,
+    /// All that can change any output of a link.
+    pub link: Key,
+}
+
 pub(crate) struct Toolchain {
     pub worker: Program,
     pub emitter: Program,
-    pub identity: Key,
+    pub identity: Identity,
     stamps: Vec<(PathBuf, Option<Stamp>)>,
 }
 
@@ -58,12 +68,18 @@ impl Program {
 
     /// Names `code`, which stands for the program's own sources, running on its LLVM.
     pub fn identity(&self, code: Key) -> Result<Key> {
+        // Without its library in it, an identity would stand for every LLVM.
+        ensure!(
+            self.llvm_libraries().next().is_some(),
+            "{}: its LLVM library was not found, so no cache key can stand for it",
+            self.path.display()
+        );
         identify(code, self.llvm_libraries())
     }
 }
 
 impl Toolchain {
-    pub fn find(worker: &Path, emitter: Option<&Path>, code: Key) -> Result<Self> {
+    pub fn find(worker: &Path, emitter: Option<&Path>, code: Identity) -> Result<Self> {
         let worker = Program::at(worker)?;
         let emitter = find_emitter(emitter)?;
         check_version(&emitter)?;
@@ -73,7 +89,10 @@ impl Toolchain {
         let files = emitter_files().chain(worker.llvm_libraries().chain([&worker.path]));
         Ok(Self {
             stamps: files.map(|file| (file.clone(), stamp(file))).collect(),
-            identity: identify(worker.identity(code)?, emitter_files())?,
+            identity: Identity {
+                worker: worker.identity(code.worker)?,
+                link: identify(worker.identity(code.link)?, emitter_files())?,
+            },
             worker,
             emitter,
         })
@@ -136,4 +155,16 @@ fn identify<'a>(code: Key, files: impl Iterator<Item = &'a PathBuf>) -> Result<K
         });
     }
     Ok(key.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_without_llvm_has_no_identity() {
+        let shell = Program::at(Path::new("/bin/sh")).unwrap();
+        let error = shell.identity(Key::builder("code").finish()).unwrap_err();
+        assert!(error.to_string().contains("its LLVM library was not found"));
+    }
 }

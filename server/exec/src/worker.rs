@@ -37,7 +37,7 @@ impl Worker {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             bail!("a worker needs three pipes");
         };
-        if role == Role::Optimize {
+        if matches!(role, Role::Optimize | Role::Compile) {
             linux::widen_pipe(&stdout);
         }
         let codec = LengthDelimitedCodec::builder()

@@ -1,4 +1,4 @@
-//! A batch of jobs as a REAPI action, and the action's output as compiled units.
+//! A batch of jobs as a REAPI action, and the action's output as their replies.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use bazel_remote_apis::{
     },
     google::protobuf,
 };
-use ltod_jobs::{CompileJob, Compiled, Reply, Request, frame};
+use ltod_exec::FarmJob;
+use ltod_jobs::{Reply, frame};
 
 use crate::{Options, cas::Blob};
 
@@ -23,7 +24,7 @@ pub(crate) struct Template {
     timeout: Duration,
 }
 
-/// An action's digest, and every blob that it needs beside the compiler.
+/// An action's digest, and every blob that it needs beside its folders.
 pub(crate) struct Described<'a> {
     pub digest: Digest,
     command: &'a Blob,
@@ -67,12 +68,12 @@ impl Template {
 
     pub fn describe(
         &self,
-        jobs: &[CompileJob],
-        compiler: Option<DirectoryNode>,
+        jobs: &[FarmJob],
+        folders: Vec<DirectoryNode>,
     ) -> Result<Described<'_>> {
         let mut frames = Vec::new();
         for job in jobs {
-            frame::write(&mut frames, &Request::Compile(job.clone()))?;
+            frame::write(&mut frames, &job.request)?;
         }
         let jobs = Blob::new(frames);
         let root = Blob::of(&Directory {
@@ -81,7 +82,7 @@ impl Template {
                 digest: Some(jobs.digest.clone()),
                 ..Default::default()
             }],
-            directories: compiler.into_iter().collect(),
+            directories: folders,
             ..Default::default()
         });
         let action = Blob::of(&Action {
@@ -105,13 +106,9 @@ impl Template {
     }
 }
 
-/// The units before the first that went wrong. A local worker repeats the rest, and reports it.
-pub(crate) fn sound_units(mut replies: &[u8]) -> Vec<Compiled> {
-    let next = || match frame::read(&mut replies) {
-        Ok(Some(Reply::Compiled(unit))) => Some(unit),
-        _ => None,
-    };
-    std::iter::from_fn(next)
-        .take_while(Compiled::is_sound)
+/// The replies before the first that went wrong. A local worker repeats the rest, and reports it.
+pub(crate) fn sound_replies(mut replies: &[u8]) -> Vec<Reply> {
+    std::iter::from_fn(|| frame::read(&mut replies).ok().flatten())
+        .take_while(Reply::is_sound)
         .collect()
 }

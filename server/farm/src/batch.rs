@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use ltod_jobs::{CompileJob, Compiled};
+use ltod_exec::FarmJob;
+use ltod_jobs::Reply;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -12,14 +13,14 @@ const LINGER: Duration = Duration::from_millis(50);
 /// Jobs for one worker process, and who waits for each. Dropping a sender hands its job back.
 #[derive(Default)]
 pub(crate) struct Batch {
-    pub jobs: Vec<CompileJob>,
-    pub waiters: Vec<oneshot::Sender<Compiled>>,
+    pub jobs: Vec<FarmJob>,
+    pub waiters: Vec<oneshot::Sender<Reply>>,
     cost: u64,
     timer: Option<tokio::task::AbortHandle>,
 }
 
 /// A process serves one link, and takes LLVM's options once.
-type Group = (u64, Vec<String>);
+type Group = (u64, Option<Vec<String>>);
 
 pub(crate) struct Batcher {
     full_cost: u64,
@@ -39,11 +40,10 @@ impl Batcher {
     pub fn add(
         self: &Arc<Self>,
         link: u64,
-        job: CompileJob,
-        cost: u64,
-    ) -> oneshot::Receiver<Compiled> {
-        let (waiter, compiled) = oneshot::channel();
-        let group = (link, job.options.llvm_args.clone());
+        job: FarmJob,
+    ) -> oneshot::Receiver<Reply> {
+        let (waiter, reply) = oneshot::channel();
+        let (group, cost) = ((link, job.request.llvm_args().map(<[_]>::to_vec)), job.cost);
         let mut open = self.open.lock();
         // A unit that fills a batch goes alone: it may be what the whole link waits for.
         let joined = (cost < self.full_cost).then(|| open.remove(&group));
@@ -60,7 +60,7 @@ impl Batcher {
             batch.timer.get_or_insert_with(start_timer);
             open.insert(group, batch);
         }
-        compiled
+        reply
     }
 
     async fn linger(self: Arc<Self>, group: Group) {
@@ -72,25 +72,25 @@ impl Batcher {
 
 #[cfg(test)]
 mod tests {
-    use ltod_jobs::{CodeOptions, Stage};
+    use ltod_jobs::Request;
     use tokio::sync::mpsc;
 
     use super::*;
 
     /// Adds units of `(link, cost)` to batches that are full at 100, and returns the batches.
-    async fn batches(units: &[(u64, u8)]) -> Vec<Vec<u8>> {
+    async fn batches(units: &[(u64, u64)]) -> Vec<Vec<u64>> {
         let (sender, mut launched) = mpsc::unbounded_channel();
         let batcher = Batcher::new(100, move |batch| {
-            let costs = batch.jobs.iter().map(|job| job.bitcode[0]);
+            let costs = batch.jobs.iter().map(|job| job.cost);
             sender.send(costs.collect()).unwrap();
         });
         for &(link, cost) in units {
-            let job = CompileJob {
-                options: CodeOptions::default(),
-                stage: Stage::Tail,
-                bitcode: vec![cost].into(),
+            let job = FarmJob {
+                request: Request::Summarize(String::new()),
+                folder: "modules".into(),
+                cost,
             };
-            drop(batcher.add(link, job, cost.into()));
+            drop(batcher.add(link, job));
         }
         drop(batcher);
         let mut batches = Vec::new();

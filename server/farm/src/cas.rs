@@ -1,6 +1,6 @@
 //! Blobs to and from the server's content-addressed storage.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use bazel_remote_apis::{
@@ -16,6 +16,7 @@ use bazel_remote_apis::{
 use bytes::Bytes;
 use futures::stream;
 use sha2::{Digest as _, Sha256};
+use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
 use crate::connection::Connection;
@@ -32,6 +33,12 @@ impl Blob {
         let contents = contents.into();
         let digest = digest_of(&contents);
         Self { digest, contents }
+    }
+
+    pub async fn load(path: &Path) -> Result<Self> {
+        let owned = path.to_owned();
+        let loaded = spawn_blocking(|| fs::read(owned).map(Self::new)).await?;
+        loaded.with_context(|| path.display().to_string())
     }
 
     pub fn of(message: &impl prost::Message) -> Self {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
@@ -12,10 +11,7 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::{
 };
 use ltod_exec::Program;
 use ltod_shared::Key;
-use tokio::{
-    sync::{Mutex, OnceCell},
-    task::spawn_blocking,
-};
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::{Options, cas::Blob, connection::Connection};
 
@@ -67,7 +63,7 @@ impl Compiler {
             let missing = farm.missing(digests.clone()).await?;
             for (path, digest) in self.files.values().zip(&digests) {
                 if missing.contains(digest) {
-                    farm.upload([&load(path).await?]).await?;
+                    farm.upload([&Blob::load(path).await?]).await?;
                 }
             }
             farm.upload([&folder]).await?;
@@ -83,7 +79,7 @@ impl Compiler {
         for (name, path) in &self.files {
             listing.files.push(FileNode {
                 name: name.clone(),
-                digest: Some(load(path).await?.digest),
+                digest: Some(Blob::load(path).await?.digest),
                 is_executable: true,
                 node_properties: None,
             });
@@ -107,10 +103,4 @@ fn travelling(program: &Program) -> Result<(Vec<String>, BTreeMap<String, PathBu
         format!("{FOLDER}/{PROGRAM}"),
     ];
     Ok((command, files))
-}
-
-async fn load(path: &Path) -> Result<Blob> {
-    let owned = path.to_owned();
-    let loaded = spawn_blocking(|| fs::read(owned).map(Blob::new)).await?;
-    loaded.with_context(|| path.display().to_string())
 }

@@ -8,15 +8,17 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use bazel_remote_apis::build::bazel::remote::execution::v2::DirectoryNode;
 use futures::future::join_all;
-use ltod_jobs::{CompileJob, Compiled};
+use ltod_exec::FarmJob;
+use ltod_jobs::Reply;
 use tokio::{sync::watch, time};
 
 use crate::{
     Options,
-    action::{REPLIES_FILE, Template, sound_units},
+    action::{REPLIES_FILE, Template, sound_replies},
     batch::Batch,
     compiler::Compiler,
     connection::Connection,
+    modules::Modules,
 };
 
 const BACKOFF: Duration = Duration::from_millis(250);
@@ -28,6 +30,7 @@ const REST: Duration = Duration::from_secs(30);
 pub(crate) struct Dispatcher {
     connection: Connection,
     compiler: Compiler,
+    modules: Modules,
     template: Template,
     timeout: Duration,
     retries: u32,
@@ -40,6 +43,7 @@ impl Dispatcher {
             template: Template::new(&compiler.command, options),
             connection,
             compiler,
+            modules: Modules::default(),
             timeout: options.remote_timeout.into(),
             retries: options.remote_retries,
             resting_until: watch::Sender::new(Instant::now()),
@@ -57,8 +61,8 @@ impl Dispatcher {
         }
     }
 
-    /// As many of the units, from the first on, as the farm can compile.
-    async fn compile(self: &Arc<Self>, jobs: &[CompileJob]) -> Vec<Compiled> {
+    /// The replies to as many of the jobs, from the first on, as the farm can run.
+    async fn compile(self: &Arc<Self>, jobs: &[FarmJob]) -> Vec<Reply> {
         for attempt in 0..=self.retries {
             time::sleep(BACKOFF * attempt).await;
             if Instant::now() < *self.resting_until.borrow() {
@@ -83,10 +87,12 @@ impl Dispatcher {
         Vec::new()
     }
 
-    async fn attempt(self: &Arc<Self>, jobs: &[CompileJob]) -> Result<Vec<Compiled>> {
+    async fn attempt(self: &Arc<Self>, jobs: &[FarmJob]) -> Result<Vec<Reply>> {
         let farm = &self.connection;
         let compiler = tokio::spawn(self.clone().provide_compiler()).await??;
-        let action = self.template.describe(jobs, compiler)?;
+        let modules = self.modules.provide(farm, jobs).await?;
+        let folders = compiler.into_iter().chain([modules]).collect();
+        let action = self.template.describe(jobs, folders)?;
         // These are nearly always new, so asking first would only add a round trip.
         farm.upload(action.blobs()).await?;
 
@@ -98,7 +104,7 @@ impl Dispatcher {
         let replies = outputs.find(|file| file.path == REPLIES_FILE);
         let replies = replies.and_then(|file| file.digest);
         let replies = replies.context("an action left no output")?;
-        Ok(sound_units(&farm.download(&replies).await?))
+        Ok(sound_replies(&farm.download(&replies).await?))
     }
 
     /// Outlives the attempt that needs it, or links shorter than the upload would never finish it.

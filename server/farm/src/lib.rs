@@ -1,8 +1,8 @@
-//! Compiles units on a build farm, through the Remote Execution API (REAPI).
+//! Summarizes modules and compiles units on a build farm, through the Remote Execution API (REAPI).
 //!
-//! Units gather into batches, and each batch is one action: the same `ltod worker` that compiles
-//! locally, with its jobs and its replies in files. Whatever goes wrong, the units go back to the
-//! executor, which compiles them on its own cores.
+//! Jobs gather into batches, and each batch is one action: the same `ltod worker` that compiles
+//! locally, with its jobs and its replies in files. Whatever goes wrong, the jobs go back to the
+//! executor, which runs them on its own cores.
 
 mod action;
 mod batch;
@@ -12,6 +12,7 @@ mod compiler;
 mod connection;
 mod dispatch;
 mod execute;
+mod modules;
 mod options;
 
 use std::{path::Path, sync::Arc};
@@ -19,8 +20,8 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 pub use cache::RemoteCache;
-use ltod_exec::{Capacity, Farm};
-use ltod_jobs::{CompileJob, Compiled};
+use ltod_exec::{Capacity, Farm, FarmJob};
+use ltod_jobs::Reply;
 use ltod_shared::Key;
 pub use options::Options;
 
@@ -60,7 +61,7 @@ impl Farm for RemoteFarm {
         self.capacity
     }
 
-    async fn compile(&self, link: u64, job: &CompileJob, cost: u64) -> Option<Compiled> {
-        self.batcher.add(link, job.clone(), cost).await.ok()
+    async fn run(&self, link: u64, job: FarmJob) -> Option<Reply> {
+        self.batcher.add(link, job).await.ok()
     }
 }

@@ -1,18 +1,33 @@
-//! Turning one unit of bitcode into one object: a pure function of the job and the toolchain.
+//! Turning one unit into one object: a pure function of the job and the toolchain.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+
+use crate::{Positions, Recipe};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CompileJob {
     pub options: CodeOptions,
     pub stage: Stage,
-    pub bitcode: Bytes,
+    pub code: Code,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Code {
+    /// A whole file of [`MODULE_FOLDER`](crate::MODULE_FOLDER).
+    Module(String),
+    Shard {
+        recipe: Box<Recipe>,
+        /// `None` keeps the real ones.
+        positions: Option<Positions>,
+    },
 }
 
 /// Which passes a unit still needs before code generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
+    /// All of the full-LTO pipeline.
+    Head,
     /// The per-function part of the full-LTO pipeline.
     Tail,
     /// A ThinLTO backend, after importing.

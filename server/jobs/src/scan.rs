@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub struct ModuleSymbols {
     pub triple: String,
     pub thin: bool,
+    /// It has type tests or a split LTO unit, so its vtables must meet all the others.
+    pub tests_types: bool,
     /// In the order in which `llvm::lto::LTO` wants their resolutions.
     pub symbols: Vec<Symbol>,
     /// Autolink hints, such as `["-framework", "Foundation"]`.

@@ -13,7 +13,7 @@ pub const PROGRAM: &str = "ld64.ltod";
 static MANGLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\b__(Z|R)[\w$]+(\.[\w$]+|\.\.[\w$]+)*").unwrap());
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Diagnostics {
     stdout: String,
     stderr: String,

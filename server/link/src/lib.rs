@@ -16,16 +16,14 @@ mod workspace;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use ltod_exec::LinkExecutor;
 use ltod_proto::{File, Job, Lookup, Outcome, Progress, Status};
-use ltod_shared::Key;
-use ltod_store::Lease;
 
 pub use error::BlobLost;
+pub use lto::Anticipation;
+pub use workspace::Workspace;
 
 use crate::{
     diagnostics::Diagnostics, error::Stop, options::Options, pipeline::Pipeline,
-    workspace::Workspace,
 };
 
 /// The shim at the other end of a link's stream.
@@ -49,18 +47,15 @@ pub struct Linked {
 /// A link that fails on its own merits is an outcome. An error means that the service failed.
 pub async fn link(
     job: &Job,
-    lease: &Lease,
-    executor: &LinkExecutor,
-    identity: Key,
+    workspace: &Workspace,
     client: &dyn Client,
 ) -> Result<Linked> {
-    let workspace = Workspace::new(lease.clone(), executor.clone(), identity);
     let mut outcome = Outcome::default();
     let mut diagnostics = Diagnostics::default();
     let run = async {
         let options = Options::parse(job, &|blob| workspace.read_blob(blob))?;
         diagnostics = Diagnostics::new(&options);
-        Pipeline::new(&options, &workspace, client, &mut diagnostics, &mut outcome)
+        Pipeline::new(&options, workspace, client, &mut diagnostics, &mut outcome)
             .run(&job.inputs)
             .await?;
         anyhow::Ok(options.lto.cacheable())

@@ -1,18 +1,18 @@
 //! One link, phase by phase.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
 use ltod_proto::{Input, Outcome, OutputKind, Progress, Summary};
 use prost::Message;
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::{
     Client,
     diagnostics::Diagnostics,
     emit::{self, Program},
-    lto::{Generated, Lto},
-    options::Options,
+    lto::{Generated, Lto, Mode},
+    options::{Merging, Options},
     read::{Hints, Origin, Reader},
     record,
     resolve::{Resolved, resolve},
@@ -53,18 +53,41 @@ impl<'a> Pipeline<'a> {
 
     pub async fn run(mut self, inputs: &[Input]) -> Result<()> {
         self.read(inputs).await?;
-        let (resolved, generated) = self.resolve_and_generate().await?;
-        resolved.trace(&self.reader.inputs, &self.options.flags, self.diagnostics);
-        block_in_place(|| self.return_generated(&resolved, &generated))?;
-        self.diagnostics.check()?;
-
-        self.emit(&resolved, &generated).await?;
+        let before = self.diagnostics.clone();
+        if let Some(symbol) = self.build(self.options.lto.merging.clone()).await? {
+            // The merged program may lose the last reference to it.
+            *self.diagnostics = before;
+            self.outcome.outputs.clear();
+            let reason = format!("the planned shards leave {symbol} undefined");
+            self.build(Some(Merging::Because(reason))).await?;
+        }
+        self.summary().jobs = std::mem::take(&mut self.workspace.jobs.lock());
         self.summary().phases_ms = self.timeline.totals();
         let explains_failure = self.diagnostics.check().is_err();
         let strict = self.options.has("--strict-auto-link");
         self.hints
             .report(self.diagnostics, explains_failure || strict);
         self.diagnostics.check()
+    }
+
+    /// Returns the undefined symbol that a planned link has failed on, if any.
+    async fn build(&mut self, merging: Option<Merging>) -> Result<Option<String>> {
+        let (resolved, generated) = self.resolve_and_generate(merging).await?;
+        let undefined = (resolved.undefined.clone()).filter(|_| generated.mode == Some(Mode::Planned));
+        let is_error = (self.options.flags.last("-undefined")).is_none_or(|it| it == "error");
+        if self.options.finish_locally && is_error && undefined.is_some() {
+            return Ok(undefined);
+        }
+        resolved.trace(&self.reader.inputs, &self.options.flags, self.diagnostics);
+        block_in_place(|| self.return_generated(&resolved, &generated))?;
+        self.diagnostics.check()?;
+
+        // Remembering takes a core that the emitter leaves idle.
+        let (kept, workspace) = (generated.clone(), self.workspace.clone());
+        let remembered = spawn_blocking(move || kept.remember(&workspace));
+        self.emit(&resolved, &generated).await?;
+        remembered.await??;
+        Ok(undefined.filter(|_| self.diagnostics.check().is_err()))
     }
 
     async fn emit(&mut self, resolved: &Resolved, generated: &Generated) -> Result<()> {
@@ -115,17 +138,22 @@ impl<'a> Pipeline<'a> {
 
     /// Generated code may call what no bitcode did, such as `memcpy`. That can load more archive
     /// members, and if they change what LTO was told, it runs again.
-    async fn resolve_and_generate(&mut self) -> Result<(Resolved, Generated)> {
+    async fn resolve_and_generate(&mut self, merging: Option<Merging>) -> Result<(Resolved, Arc<Generated>)> {
         let mut references = BTreeSet::new();
         let mut resolved = self.resolve(&references).await?;
         if resolved.modules.is_empty() {
-            return Ok((resolved, Generated::default()));
+            return Ok((resolved, Arc::default()));
         }
         loop {
-            let lto = Lto::new(&self.options.lto, self.workspace, self.client);
-            let generated = lto.run(&self.reader.inputs, &resolved.modules).await?;
+            let lto = Lto {
+                options: &self.options.lto,
+                inputs: &self.reader.inputs,
+                workspace: self.workspace,
+                client: self.client,
+            };
+            let generated = Arc::new(lto.run(&resolved.modules, merging.clone()).await?);
             self.timeline.extend(&generated.phases_ms);
-            if generated.has_errors() {
+            if generated.first_error().is_some() {
                 return Ok((resolved, generated));
             }
             references.extend(generated.references().map(str::to_owned));
@@ -169,10 +197,12 @@ impl<'a> Pipeline<'a> {
         let summary = self.summary();
         (summary.objects, summary.archives) = (counts.objects, counts.archives);
         summary.dylibs = counts.dylibs;
+        summary.mode = generated.mode.map_or("", Mode::name).to_owned();
+        summary.mode_reason = generated.mode_reason.clone().unwrap_or_default();
         summary.shards = generated.objects.len() as u32;
         summary.shards_written = generated.written;
-        summary.shards_compiled = generated.compiled;
-        summary.shards_remote = generated.compiled_remotely;
+        summary.shards_compiled = generated.compiled();
+        summary.shards_remote = generated.compiled_remotely();
         summary.work_ms = generated.work().as_millis() as u64;
         summary.saved_ms = generated.saved().as_millis() as u64;
         generated.report(self.diagnostics);

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     emit::{Layout, Owner, Program},
     lto::Generated,
-    options::{Flag, Kind},
+    options::{Flag, Kind, Merging},
     read::ObjectId,
     timeline::Timeline,
 };
@@ -24,7 +24,7 @@ pub fn build(
 ) -> LinkRecord {
     let shards = generated.runs.iter().map(|run| RecordedShard {
         span: Some(timeline.span(&run.name, run.started, run.took)),
-        cached: run.cached,
+        cached: !run.compiled,
         functions: run.fingerprints.iter().cloned().collect(),
     });
     LinkRecord {
@@ -59,6 +59,10 @@ fn flags(program: &Program) -> Vec<String> {
             };
             format!("shards of {} instructions{minsize}", sharding.size)
         });
+    let sharding = match options.lto.merging {
+        Some(Merging::Asked) if options.lto.sharding.is_some() => format!("merged, {sharding}"),
+        _ => sharding,
+    };
     let folder = format!("working directory {}", options.working_directory);
     options
         .flags
@@ -106,9 +110,7 @@ fn prevailing<'a>(
 fn functions(program: &Program, generated: &Generated, layout: &Layout) -> Vec<RecordedFunction> {
     let modules = &program.resolved.modules;
     let traced = generated.runs.iter().flat_map(|run| &run.origins);
-    let traced = traced.filter_map(|(name, module)| {
-        Some((name.as_str(), modules.get((*module)? as usize)?.object))
-    });
+    let traced = traced.map(|(name, object)| (name.as_str(), *object));
     let named = prevailing(program).map(|(name, object, _)| (name, object));
     let origins: FxHashMap<_, _> = traced.chain(named).collect();
     // LTO keeps a module's functions together, so one of unknown origin goes with the one before.

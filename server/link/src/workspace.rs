@@ -1,11 +1,12 @@
 //! One link's view of the store, its scratch folder and its workers.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{fs, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use bytes::Bytes;
 use ltod_exec::LinkExecutor;
-use ltod_proto::{Blob, Output, OutputKind, Piece, piece};
+use ltod_jobs::MODULE_FOLDER;
+use ltod_proto::{Blob, JobTime, Output, OutputKind, Piece, piece};
 use ltod_shared::{Digest, Key, KeyBuilder, wire};
 use ltod_store::Lease;
 use parking_lot::Mutex;
@@ -26,17 +27,20 @@ pub struct Workspace {
     pub local: Lease,
     pub executor: LinkExecutor,
     pub identity: Key,
-    /// Whether each blob is staged yet, behind a lock of its own so that it is staged once.
-    staged: Arc<Mutex<FxHashMap<Digest, Arc<Mutex<bool>>>>>,
+    /// The jobs that have run for it, of those that can be spread.
+    pub(crate) jobs: Arc<Mutex<Vec<JobTime>>>,
+    /// Whether each file is staged yet, behind a lock of its own so that it is staged once.
+    staged: Arc<Mutex<FxHashMap<PathBuf, Arc<Mutex<bool>>>>>,
 }
 
 impl Workspace {
-    pub fn new(lease: Lease, executor: LinkExecutor, identity: Key) -> Self {
+    pub fn new(lease: Lease, executor: LinkExecutor) -> Self {
         Self {
             local: lease.local_only(),
             lease,
+            identity: executor.identity().link,
             executor,
-            identity,
+            jobs: Arc::default(),
             staged: Arc::default(),
         }
     }
@@ -64,8 +68,22 @@ impl Workspace {
 
     /// `None` if the store has no sound copy.
     pub fn try_stage(&self, digest: &Digest) -> Result<Option<PathBuf>> {
-        let path = self.lease.scratch().join(digest.to_string());
-        let slot = Arc::clone(self.staged.lock().entry(*digest).or_default());
+        self.stage_at(self.lease.scratch().join(digest.to_string()), digest)
+    }
+
+    /// Puts bitcode where the workers that summarize and compile can read it.
+    pub fn stage_module(&self, digest: &Digest) -> Result<()> {
+        let folder = self.lease.scratch().join(MODULE_FOLDER);
+        let path = folder.join(digest.to_string());
+        if !self.staged.lock().contains_key(&path) {
+            fs::create_dir_all(folder)?;
+        }
+        self.stage_at(path, digest)?.ok_or(BlobLost(*digest))?;
+        Ok(())
+    }
+
+    fn stage_at(&self, path: PathBuf, digest: &Digest) -> Result<Option<PathBuf>> {
+        let slot = Arc::clone(self.staged.lock().entry(path.clone()).or_default());
         let mut staged = slot.lock();
         *staged = *staged || self.lease.stage(digest, &path)?;
         Ok(staged.then_some(path))

@@ -1,6 +1,10 @@
-// Compiling one unit: the same bytes give the same object, here or on a farm.
+// Compiling one unit: the same job gives the same object, here or on a farm.
+#include "llvm_options.h"
 #include "pipeline.h"
 #include "session.h"
+#include "shard/assemble.h"
+#include "shard/debug_info.h"
+#include "source_module.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"
@@ -13,7 +17,31 @@ using namespace llvm;
 namespace ltod::ffi {
 namespace {
 
+/// `ltod_jobs::Code`.
+struct Code {
+  enum { WholeModule, Shard } Kind;
+  StringRef File;
+  shard::Recipe Plan;
+  std::optional<Positions> Hidden;
+
+  void fields(Reader &In) {
+    In(Kind);
+    Kind == Shard ? In(Plan, Hidden) : In(File);
+  }
+};
+
+Expected<std::unique_ptr<Module>> load(const Code &Unit, LLVMContext &Context) {
+  if (Unit.Kind == Code::Shard)
+    return shard::assemble(Unit.Plan, Unit.Hidden, Context);
+  Expected<std::unique_ptr<MemoryBuffer>> Buffer = openModuleFile(Unit.File);
+  if (!Buffer)
+    return Buffer.takeError();
+  return parseBitcodeFile({(*Buffer)->getBuffer(), "ld-temp.o"}, Context);
+}
+
 Error runPasses(const lto::Config &Conf, Stage From, Module &M) {
+  if (From == Stage::Head)
+    return runHeadAndTail(Conf, M);
   if (From == Stage::Tail)
     return runTail(Conf, M);
   if (From == Stage::ThinBackend)
@@ -29,7 +57,12 @@ void fillEmptyText(Module &M) {
     M.setModuleInlineAsm(".text\n.p2align 2\nbrk #1\n" + M.getModuleInlineAsm());
 }
 
-Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
+Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
+  Code Unit;
+  Reader In(Encoded);
+  In(Unit);
+  if (!In.endedExactly())
+    return createStringError("the worker cannot read its job");
   Expected<lto::Config> Conf = Job.configure();
   if (!Conf)
     return Conf.takeError();
@@ -41,7 +74,7 @@ Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
 
   // The load-time verifier would drop broken debug info and go on. Here it is a fault of ours.
   skipLoadTimeVerifier();
-  Expected<std::unique_ptr<Module>> M = parseBitcodeFile(Bitcode, Context);
+  Expected<std::unique_ptr<Module>> M = load(Unit, Context);
   if (!M)
     return M.takeError();
   std::string Complaint;
@@ -50,11 +83,16 @@ Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
     return createStringError("a shard is not valid IR; LTOD_MODE=exact avoids this: " + Complaint);
 
   for (const Function &F : **M)
-    if (!F.isDeclarationForLinker())
-      Job.Out.fingerprint(toRust(symbolName(F.getName())), StructuralHash(F, true));
+    if (!F.isDeclaration())
+      Job.Out.fingerprint(toRust(symbolName(F.getName().split(".ltod.").first)),
+                          StructuralHash(F, true));
 
   if (Error Bad = runPasses(*Conf, From, **M))
     return Bad;
+  if (Unit.Kind == Code::Shard) {
+    shard::finishNames(**M, Unit.Plan);
+    shard::rescueStatics(**M);
+  }
   fillEmptyText(**M);
   ModuleSummaryIndex NoIndex(/*HaveGVs=*/false);
   return lto::backend(*Conf, Job.objectStream(), 1, **M, NoIndex);
@@ -62,10 +100,9 @@ Error compileUnit(Session &Job, Stage From, MemoryBufferRef Bitcode) {
 
 } // namespace
 
-void compile(const Options &Opts, Stage From, rust::Slice<const uint8_t> Bitcode, const Sink &Out) {
-  StringRef Contents(reinterpret_cast<const char *>(Bitcode.data()), Bitcode.size());
+void compile(const Options &Opts, Stage From, rust::Slice<const uint8_t> Code, const Sink &Out) {
   Session Job(Opts, Out);
-  Job.finish(compileUnit(Job, From, MemoryBufferRef(Contents, "ld-temp.o")));
+  Job.finish(compileUnit(Job, From, {reinterpret_cast<const char *>(Code.data()), Code.size()}));
 }
 
 } // namespace ltod::ffi

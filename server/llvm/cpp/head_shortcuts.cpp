@@ -4,6 +4,11 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
+#include "llvm/Transforms/AggressiveInstCombine/AggressiveInstCombine.h"
+#include "llvm/Transforms/IPO/CalledValuePropagation.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Instrumentation/PGOInstrumentation.h"
+#include "llvm/Transforms/Utils/Mem2Reg.h"
 
 using namespace llvm;
 
@@ -45,13 +50,13 @@ HeadShortcuts::HeadShortcuts(const Module &M, PassInstrumentationCallbacks &Call
 }
 
 bool HeadShortcuts::shouldRun(StringRef Pass, const Function *F) const {
-  if (Pass == "InstCombinePass" || Pass == "AggressiveInstCombinePass")
+  if (Pass == InstCombinePass::name() || Pass == AggressiveInstCombinePass::name())
     return Shapes.lookup(F->getName()) != shapeOf(*F);
-  if (Pass == "PromotePass")
+  if (Pass == PromotePass::name())
     return any_of(F->getEntryBlock(), IsaPred<AllocaInst>);
-  if (Pass == "PGOIndirectCallPromotion")
+  if (Pass == PGOIndirectCallPromotion::name())
     return HasProfile;
-  return Pass != "CalledValuePropagationPass";
+  return Pass != CalledValuePropagationPass::name();
 }
 
 } // namespace ltod

@@ -1,15 +1,16 @@
 // Drives llvm::lto::LTO, and takes each module from it at the point where it can become units.
 #include "apple.h"
-#include "ir_hash.h"
+#include "disguise.h"
+#include "internals/lto_state.h"
+#include "llvm_options.h"
+#include "metadata_walk.h"
+#include "origins.h"
 #include "pipeline.h"
 #include "session.h"
-#include "shard/origins.h"
-#include "shard/split.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/LTO/LTO.h"
-#include "llvm/Linker/IRMover.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <chrono>
@@ -18,36 +19,6 @@ using namespace llvm;
 
 namespace ltod::ffi {
 namespace {
-
-/// ThinLTO units follow the shards in link order.
-constexpr uint32_t FirstThinPosition = 1u << 30;
-
-Text toText(StringRef From) {
-  Text To;
-  To.bytes.reserve(From.size());
-  for (uint8_t Byte : From.bytes())
-    To.bytes.push_back(Byte);
-  return To;
-}
-
-Unit toUnit(const shard::Unit &From, const Module &Code, Stage Remaining) {
-  Unit To{};
-  To.ir_hash = hashIR(Code);
-  To.position = From.Position;
-  To.name = From.Name;
-  To.stage = Remaining;
-  To.cost = From.Cost;
-  To.lines.reserve(From.Real.Lines.size());
-  for (uint32_t Line : From.Real.Lines)
-    To.lines.push_back(Line);
-  for (StringRef String : From.Real.Strings)
-    To.strings.push_back(toText(String));
-  for (const shard::SourceFile &File : From.Real.Files)
-    To.files.push_back({toText(File.Name), toText(File.Directory), toText(File.MD5).bytes});
-  for (auto &[Name, Origin] : From.Functions)
-    To.functions.push_back({toRust(symbolName(Name)), Origin ? int64_t(*Origin) : -1});
-  return To;
-}
 
 bool hasMoreInstructionsThan(const Module &M, uint64_t Limit) {
   uint64_t Count = 0;
@@ -100,8 +71,7 @@ private:
     for (const ModuleInput &Input : Job.modules)
       if (uint64_t Size; !sys::fs::file_size(view(Input.path), Size))
         Bytes += Size;
-    // Private to LLVM.
-    LTO->RegularLTO.Mover->SharedMDs.reserve(std::min(Bytes / BytesForEachNode, MostNodes));
+    reserveMovedMetadata(*LTO, std::min(Bytes / BytesForEachNode, MostNodes));
   }
 
   Error add(uint32_t Index, const ModuleInput &Input) {
@@ -121,7 +91,7 @@ private:
       return createStringError("its symbols differ from those that were resolved");
 
     std::vector<lto::SymbolResolution> Resolutions;
-    Origins.beginModule((*File)->getSourceFileName(), Input.is_new);
+    Origins.beginModule((*File)->getSourceFileName());
     for (auto [Symbol, From] : zip((*File)->symbols(), Input.resolutions)) {
       lto::SymbolResolution &To = Resolutions.emplace_back();
       To.Prevailing = From.prevailing;
@@ -159,7 +129,7 @@ private:
     saveTemporary(Task, M, "0.preopt");
     if (Task == 0) {
       translateAppleAttributes(M);
-      Origins.finish(M);
+      Origins.finish();
     }
     return true;
   }
@@ -169,29 +139,18 @@ private:
     if (Task != 0)
       return true;
     endPhase("merge");
-    if (!Job.shard_size || !hasMoreInstructionsThan(M, Job.shard_size))
+    if (!Job.hand_back_above || !hasMoreInstructionsThan(M, Job.hand_back_above))
       return true;
     if (Error Bad = Job.inputs_verified ? Error::success() : checkValid(M))
       return Bad;
 
-    Expected<bool> TailRemains = runHead(config(), M, index(), hasThinModules());
+    Expected<bool> TailRemains = runHead(config(), M, index(), hasThinModules(*LTO));
     if (!TailRemains)
       return TailRemains.takeError();
     Stage Remaining = *TailRemains ? Stage::Tail : Stage::CodegenOnly;
     saveTemporary(Task, M, "4.opt");
+    sendMerged(M, Remaining);
     endPhase("head");
-
-    forgetTypeNames();
-    shard::Settings Settings{Job.shard_size,
-                             Job.split_minsize,
-                             Job.strings_are_merged,
-                             Job.for_apple_linker,
-                             /*FoldsConstants=*/Remaining == Stage::Tail,
-                             Job.real_lines};
-    shard::split(M, Origins, Settings, [&](const shard::Unit &About, const Module &Code) {
-      send(About, Code, Remaining);
-    });
-    endPhase("split");
     return false;
   }
 
@@ -200,7 +159,8 @@ private:
     translateAppleAttributes(M);
     if (Error Bad = applyThinIndex(config(), M, index()))
       return Bad;
-    sendThin(Task, M, Stage::ThinBackend);
+    if (Error Bad = sendThin(Task, M, Stage::ThinBackend))
+      return Bad;
     return false;
   }
 
@@ -219,36 +179,48 @@ private:
       return true;
     }
     translateAppleAttributes(M);
-    sendThin(Task, M, Stage::CodegenOnly);
+    if (Error Bad = sendThin(Task, M, Stage::CodegenOnly))
+      return Bad;
     return false;
   }
 
-  void sendThin(unsigned Task, Module &M, Stage Remaining) {
+  /// As an `ltod_jobs::ThinUnit`.
+  Error sendThin(uint32_t Task, Module &M, Stage Remaining) {
+    M.setSourceFileName("");
+    MetadataWalk Walk([](MDNode &Node) {
+      if (auto *Unit = dyn_cast<DICompileUnit>(&Node))
+        separateFile(*Unit);
+    });
+    for (GlobalObject &Object : M.global_objects())
+      Walk.add(Object);
+    for (NamedMDNode &List : M.named_metadata())
+      for (MDNode *Entry : List.operands())
+        Walk.add(Entry);
+    uint64_t Cost = 0;
+    std::vector<StringRef> Functions;
+    for (const Function &F : M)
+      if (!F.isDeclarationForLinker()) {
+        Cost += F.getInstructionCount();
+        Functions.push_back(F.getName());
+      }
+
+    MetadataEdits Edits;
+    hideCounters(Walk.Nodes, Edits);
+    Positions Hidden = Job.real_lines ? Positions() : PositionIndex::collect(Walk.Nodes);
+    if (Error Bad = Job.real_lines ? Error::success() : PositionIndex(Hidden).hide(Walk.Nodes, Edits))
+      return Bad;
     uint32_t Index = ModuleIndex.lookup(M.getModuleIdentifier());
-    shard::sendWhole(
-        M, {FirstThinPosition + Task, "thin-" + utostr(Task)}, Job.real_lines,
-        [&](StringRef) { return Index; },
-        [&](const shard::Unit &About, const Module &Code) { send(About, Code, Remaining); });
+    Link.Out.thin(bytes(encode(Task, Index, Remaining, Cost, Hidden, Functions, writeBitcode(M))));
+    return Error::success();
   }
 
-  void send(const shard::Unit &About, const Module &Code, Stage Remaining) {
-    if (!Link.Out.offer(toUnit(About, Code, Remaining)))
-      return;
-    // No symbol table: only a compile worker reads this.
-    SmallString<0> Bitcode;
-    BitcodeWriter Writer(Bitcode);
-    Writer.writeModule(Code);
-    Writer.writeStrtab();
-    Link.Out.bitcode(bytes(Bitcode));
-  }
-
-  /// Merging numbers the types that share a name, so any edit would rename them.
-  void forgetTypeNames() {
-    auto &Types = LTO->RegularLTO.Mover->IdentifiedStructTypes; // Private to LLVM.
-    for (StructType *Type : Types.NonOpaqueStructTypes)
-      Type->setName("");
-    for (StructType *Type : Types.OpaqueStructTypes)
-      Type->setName("");
+  /// As an `ltod_jobs::MergedModule`.
+  void sendMerged(const Module &M, Stage Remaining) {
+    std::vector<std::pair<StringRef, uint32_t>> From;
+    for (const GlobalValue &Global : M.global_values())
+      if (auto Index = Global.isDeclaration() ? std::nullopt : Origins.moduleOf(Global.getName()))
+        From.emplace_back(Global.getName(), *Index);
+    Link.Out.merged(bytes(encode(Remaining, Origins.sourceNames(), From, writeBitcode(M))));
   }
 
   void saveTemporary(unsigned Task, const Module &M, StringRef Step) {
@@ -266,17 +238,15 @@ private:
     PhaseStart = Now;
   }
 
-  // Private to LLVM.
-  const lto::Config &config() const { return LTO->Conf; }
-  Module &merged() const { return *LTO->RegularLTO.CombinedModule; }
-  ModuleSummaryIndex &index() const { return LTO->ThinLTO.CombinedIndex; }
-  bool hasThinModules() const { return !LTO->ThinLTO.ModuleMap.empty(); }
+  const lto::Config &config() const { return configOf(*LTO); }
+  Module &merged() const { return mergedModuleOf(*LTO); }
+  ModuleSummaryIndex &index() const { return combinedIndexOf(*LTO); }
 
   const OptimizeJob &Job;
   Session Link;
   lto::LTO *LTO = nullptr;
   StringMap<uint32_t> ModuleIndex;
-  shard::Origins Origins;
+  ltod::Origins Origins;
   Error HookFailure = Error::success();
   std::chrono::steady_clock::time_point PhaseStart = std::chrono::steady_clock::now();
 };

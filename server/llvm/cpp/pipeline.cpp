@@ -1,6 +1,8 @@
 #include "pipeline.h"
 
 #include "head_shortcuts.h"
+#include "internals/pass_lists.h"
+#include "shard/assemble.h"
 
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -11,7 +13,7 @@
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
-#include "llvm/Transforms/IPO/Inliner.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/IPO/LowerTypeTests.h"
 #include "llvm/Transforms/IPO/WholeProgramDevirt.h"
 
@@ -39,16 +41,11 @@ public:
     Modules.getResult<ProfileSummaryAnalysis>(M);
   }
 
-  /// Divides the pass objects themselves, since a pipeline's printed text loses parameters.
   /// Below -O2 there is no inliner, and so no tail.
   std::pair<ModulePassManager, ModulePassManager> headAndTail(ModuleSummaryIndex *Index) {
     ModulePassManager Head = Builder.buildLTODefaultPipeline(Level, Index), Tail;
-    auto &All = Head.Passes; // Private to LLVM.
-    auto Last = findPass(Head, "cgscc(argpromotion");
-    if (Last != All.end()) {
-      std::move(Last + 1, All.end(), std::back_inserter(Tail.Passes));
-      All.erase(Last + 1, All.end());
-    }
+    if (Level.getSpeedupLevel() >= 2)
+      Tail = takeTail(Head, Callbacks);
     return {std::move(Head), std::move(Tail)};
   }
 
@@ -58,7 +55,7 @@ public:
     if (TailFollows)
       Shortcuts.emplace(M, Callbacks);
     if (Shortcuts && !Shortcuts->hasMandatoryInlining())
-      dropMandatoryInliner(Head);
+      dropMandatoryInliner(Head, Callbacks);
     run(std::move(Head));
     if (Shortcuts)
       Shortcuts->headIsOver();
@@ -70,28 +67,13 @@ public:
     Manager.run(M, Modules);
   }
 
+  /// For what is not a pass, and keeps no analysis up to date.
+  void change(function_ref<void(Module &)> Work) {
+    Modules.invalidate(M, PreservedAnalyses::none());
+    Work(M);
+  }
+
 private:
-  // The lists of passes are private to LLVM.
-  decltype(ModulePassManager::Passes)::iterator findPass(ModulePassManager &Among,
-                                                         StringRef Prefix) {
-    return find_if(Among.Passes, [&](auto &Pass) {
-      std::string Text;
-      raw_string_ostream Stream(Text);
-      Pass->printPipeline(
-          Stream, [&](StringRef Class) { return Callbacks.getPassNameForClassName(Class); });
-      return StringRef(Text).starts_with(Prefix);
-    });
-  }
-
-  void dropMandatoryInliner(ModulePassManager &Head) {
-    auto Found = findPass(Head, "cgscc(inline<only-mandatory>,inline)");
-    if (Found == Head.Passes.end() || (*Found)->name() != ModuleInlinerWrapperPass::name())
-      return;
-    using Wrapped = detail::PassModel<Module, ModuleInlinerWrapperPass, ModuleAnalysisManager>;
-    auto &Rounds = static_cast<Wrapped &>(**Found).Pass.getPM().Passes;
-    Rounds.erase(Rounds.begin());
-  }
-
   static OptimizationLevel levelOf(const lto::Config &Conf) {
     const OptimizationLevel Levels[] = {OptimizationLevel::O0, OptimizationLevel::O1,
                                         OptimizationLevel::O2, OptimizationLevel::O3};
@@ -185,6 +167,16 @@ Expected<bool> runHead(const lto::Config &Conf, Module &M, ModuleSummaryIndex &I
   if (Result)
     return Result;
   return TailRemains;
+}
+
+Error runHeadAndTail(const lto::Config &Conf, Module &M) {
+  return withPasses(Conf, M, [&](Passes &Ready) {
+    auto [Head, Tail] = Ready.headAndTail(nullptr);
+    Ready.runAsHead(std::move(Head), /*TailFollows=*/true);
+    Ready.change(shard::dropImportedFunctions);
+    Ready.run(GlobalDCEPass());
+    Ready.run(std::move(Tail));
+  });
 }
 
 Error runTail(const lto::Config &Conf, Module &M) {

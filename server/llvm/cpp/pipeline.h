@@ -14,6 +14,9 @@ namespace ltod {
 llvm::Expected<bool> runHead(const llvm::lto::Config &Conf, llvm::Module &M,
                              llvm::ModuleSummaryIndex &Index, bool HasThinModules);
 
+/// Runs all of the full-LTO pipeline, on a planned shard.
+llvm::Error runHeadAndTail(const llvm::lto::Config &Conf, llvm::Module &M);
+
 /// Runs the rest of the full-LTO pipeline, on a shard.
 llvm::Error runTail(const llvm::lto::Config &Conf, llvm::Module &M);
 

@@ -1,4 +1,5 @@
 // Reading one bitcode file's symbols, and checking it.
+#include "llvm_options.h"
 #include "session.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -76,6 +77,7 @@ Error readModule(BitcodeModule &Source, Scan &Result, StringSet<> &OneDefinition
 
   QuietContext Context;
   // Importing makes LLVM load metadata on demand.
+  setSwitch("import-full-type-definitions", false);
   Expected<std::unique_ptr<Module>> Lazy = Source.getLazyModule(Context, true, true);
   if (!Lazy)
     return Lazy.takeError();
@@ -83,6 +85,11 @@ Error readModule(BitcodeModule &Source, Scan &Result, StringSet<> &OneDefinition
   if (Error Bad = M.materializeMetadata())
     return Bad;
   readLinkerOptions(M, Result);
+  Result.tests_types |= any_of(M, [](const Function &F) {
+    return is_contained({Intrinsic::type_test, Intrinsic::public_type_test,
+                         Intrinsic::type_checked_load, Intrinsic::type_checked_load_relative},
+                        F.getIntrinsicID());
+  });
   for (const GlobalValue &Value : M.global_values())
     if (Value.hasLinkOnceODRLinkage() || Value.hasWeakODRLinkage())
       OneDefinition.insert(Value.getName());
@@ -108,6 +115,7 @@ Error readFile(MemoryBufferRef Buffer, Scan &Result) {
   Expected<std::vector<BitcodeModule>> Modules = getBitcodeModuleList(Buffer);
   if (!Modules)
     return Modules.takeError();
+  Result.tests_types = Modules->size() > 1;
   StringSet<> OneDefinition;
   for (BitcodeModule &Source : *Modules)
     if (Error Bad = readModule(Source, Result, OneDefinition))

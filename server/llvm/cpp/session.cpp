@@ -50,11 +50,6 @@ std::string symbolName(StringRef IRName) {
   return IRName.consume_front("\1") ? IRName.str() : ("_" + IRName).str();
 }
 
-void skipLoadTimeVerifier() {
-  cl::Option *Skip = cl::getRegisteredOptions().lookup("disable-auto-upgrade-debug-info");
-  static_cast<cl::opt<bool> *>(Skip)->setValue(true);
-}
-
 Expected<lto::Config> Session::configure() {
   if (Error Bad = parseLLVMOptions(Opts.llvm_args))
     return Bad;

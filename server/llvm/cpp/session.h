@@ -20,9 +20,6 @@ inline rust::Slice<const uint8_t> bytes(llvm::StringRef Data) {
 /// The name that a value of this IR name has in a Mach-O symbol table.
 std::string symbolName(llvm::StringRef IRName);
 
-/// Stops LLVM from verifying each module with debug info as it is loaded.
-void skipLoadTimeVerifier();
-
 class Session {
 public:
   Session(const ffi::Options &Opts, const ffi::Sink &Out) : Opts(Opts), Out(Out) {}

@@ -23,14 +23,8 @@ pub fn optimize_job(job: jobs::OptimizeJob) -> ffi::OptimizeJob {
     ffi::OptimizeJob {
         modules: job.modules.into_iter().map(module_input).collect(),
         options: options(job.options),
-        shard_size: job.sharding.map_or(0, |sharding| sharding.size.max(1)),
-        split_minsize: job.sharding.is_some_and(|sharding| sharding.split_minsize),
-        strings_are_merged: job
-            .sharding
-            .is_some_and(|sharding| sharding.strings_are_merged),
-        for_apple_linker: job
-            .sharding
-            .is_some_and(|sharding| sharding.for_apple_linker),
+        hand_back_above: job.hand_back_above.map_or(0, |size| size.max(1)),
+        for_apple_linker: job.for_apple_linker,
         inputs_verified: job.inputs_verified,
         real_lines: job.real_lines,
         codegen_only: job.codegen_only,
@@ -48,13 +42,13 @@ fn module_input(module: jobs::ModuleInput) -> ffi::ModuleInput {
     ffi::ModuleInput {
         path: module.path.display().to_string(),
         name: module.name,
-        is_new: module.is_new,
         resolutions: module.resolutions.into_iter().map(resolution).collect(),
     }
 }
 
 pub fn stage(stage: jobs::Stage) -> ffi::Stage {
     match stage {
+        jobs::Stage::Head => ffi::Stage::Head,
         jobs::Stage::Tail => ffi::Stage::Tail,
         jobs::Stage::ThinBackend => ffi::Stage::ThinBackend,
         jobs::Stage::CodegenOnly => ffi::Stage::CodegenOnly,
@@ -66,32 +60,6 @@ pub fn severity(severity: ffi::Severity) -> jobs::Severity {
         ffi::Severity::Warning => jobs::Severity::Warning,
         ffi::Severity::Remark => jobs::Severity::Remark,
         _ => jobs::Severity::Error,
-    }
-}
-
-pub fn unit(unit: ffi::Unit) -> jobs::Unit {
-    let file = |file: ffi::SourceFile| jobs::SourceFile {
-        name: file.name.bytes,
-        directory: file.directory.bytes,
-        md5: file.md5.try_into().ok(),
-    };
-    let function = |function: ffi::UnitFunction| (function.symbol, function.module.try_into().ok());
-    jobs::Unit {
-        position: unit.position,
-        name: unit.name,
-        stage: match unit.stage {
-            ffi::Stage::Tail => jobs::Stage::Tail,
-            ffi::Stage::ThinBackend => jobs::Stage::ThinBackend,
-            _ => jobs::Stage::CodegenOnly,
-        },
-        ir_hash: unit.ir_hash,
-        cost: unit.cost,
-        substitutions: jobs::DebugSubstitutions {
-            lines: unit.lines,
-            strings: unit.strings.into_iter().map(|text| text.bytes).collect(),
-            files: unit.files.into_iter().map(file).collect(),
-        },
-        functions: unit.functions.into_iter().map(function).collect(),
     }
 }
 
@@ -107,6 +75,7 @@ pub fn scan(scan: ffi::Scan) -> jobs::Reply {
     jobs::Reply::Scanned(jobs::ModuleSymbols {
         triple: scan.triple,
         thin: scan.thin,
+        tests_types: scan.tests_types,
         symbols: scan.symbols.into_iter().map(symbol).collect(),
         linker_options: linker_options.map(|option| option.words).collect(),
         has_categories: scan.has_categories,

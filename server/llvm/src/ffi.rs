@@ -1,4 +1,5 @@
-//! What crosses between Rust and C++. The types mirror those of `ltod_jobs`.
+//! What crosses between Rust and C++. The types mirror those of `ltod_jobs`; the larger ones
+//! cross in their encoded form instead.
 
 use crate::sink::Sink;
 
@@ -28,16 +29,13 @@ mod bridge {
         path: String,
         name: String,
         resolutions: Vec<Resolution>,
-        is_new: bool,
     }
 
     struct OptimizeJob {
         modules: Vec<ModuleInput>,
         options: Options,
-        /// 0 for monolithic LTO.
-        shard_size: u32,
-        split_minsize: bool,
-        strings_are_merged: bool,
+        /// 0 for never.
+        hand_back_above: u32,
         for_apple_linker: bool,
         inputs_verified: bool,
         real_lines: bool,
@@ -46,6 +44,7 @@ mod bridge {
     }
 
     enum Stage {
+        Head,
         Tail,
         ThinBackend,
         CodegenOnly,
@@ -55,35 +54,6 @@ mod bridge {
         Error,
         Warning,
         Remark,
-    }
-
-    struct Text {
-        bytes: Vec<u8>,
-    }
-
-    struct SourceFile {
-        name: Text,
-        directory: Text,
-        /// Empty where there is none.
-        md5: Vec<u8>,
-    }
-
-    struct UnitFunction {
-        symbol: String,
-        /// Negative where it is not known.
-        module: i64,
-    }
-
-    struct Unit {
-        position: u32,
-        name: String,
-        stage: Stage,
-        ir_hash: [u8; 32],
-        cost: u64,
-        lines: Vec<u32>,
-        strings: Vec<Text>,
-        files: Vec<SourceFile>,
-        functions: Vec<UnitFunction>,
     }
 
     struct Symbol {
@@ -108,6 +78,7 @@ mod bridge {
         foreign: bool,
         triple: String,
         thin: bool,
+        tests_types: bool,
         symbols: Vec<Symbol>,
         linker_options: Vec<LinkerOption>,
         has_categories: bool,
@@ -115,8 +86,9 @@ mod bridge {
 
     extern "Rust" {
         type Sink;
-        fn offer(self: &Sink, unit: Unit) -> bool;
-        fn bitcode(self: &Sink, contents: &[u8]);
+        fn summarized(self: &Sink, summary: &[u8], details: &[u8], slim: &[u8]);
+        fn thin(self: &Sink, unit: &[u8]);
+        fn merged(self: &Sink, module: &[u8]);
         fn object(self: &Sink, contents: &[u8]);
         fn temporary(self: &Sink, suffix: String, contents: &[u8]);
         fn diagnostic(self: &Sink, severity: Severity, message: String);
@@ -130,7 +102,8 @@ mod bridge {
 
         fn scan(path: &str) -> Scan;
         fn verify(path: &str) -> bool;
+        fn summarize(file: &str, sink: &Sink);
         fn optimize(job: &OptimizeJob, sink: &Sink);
-        fn compile(options: &Options, stage: Stage, bitcode: &[u8], sink: &Sink);
+        fn compile(options: &Options, stage: Stage, code: &[u8], sink: &Sink);
     }
 }

@@ -12,7 +12,8 @@ mod worker;
 
 pub use worker::run_worker;
 
-/// A hash of this crate's sources, which decide what code comes out.
+/// A hash of all of our own that decides what a job gives: this crate's sources, the jobs' types,
+/// and the flags that the bridge is compiled with.
 pub const BRIDGE_ID: &str = env!("LTOD_BRIDGE_ID");
 
 /// The version of the LLVM library that is loaded.

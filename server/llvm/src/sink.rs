@@ -1,7 +1,7 @@
 //! Receives what the C++ side produces during one job.
 
 use bytes::Bytes;
-use ltod_jobs::{Diagnostic, Reply};
+use ltod_jobs::{Diagnostic, Reply, frame};
 use parking_lot::Mutex;
 
 use crate::{convert, ffi, streams};
@@ -25,13 +25,20 @@ impl Sink {
         self.0.into_inner()
     }
 
-    /// Whether the unit's bitcode is wanted.
-    pub fn offer(&self, unit: ffi::Unit) -> bool {
-        streams::ask(&Reply::Unit(convert::unit(unit)))
+    pub fn summarized(&self, summary: &[u8], details: &[u8], slim: &[u8]) {
+        streams::send(&Reply::Summarized {
+            summary: Bytes::copy_from_slice(summary),
+            details: Bytes::copy_from_slice(details),
+            slim: (!slim.is_empty()).then(|| Bytes::copy_from_slice(slim)),
+        });
     }
 
-    pub fn bitcode(&self, contents: &[u8]) {
-        streams::send(&Reply::Bitcode(Bytes::copy_from_slice(contents)));
+    pub fn thin(&self, unit: &[u8]) {
+        streams::send(&frame::decode(unit).map_or_else(garbled, Reply::Thin));
+    }
+
+    pub fn merged(&self, module: &[u8]) {
+        streams::send(&frame::decode(module).map_or_else(garbled, Reply::Merged));
     }
 
     pub fn temporary(&self, suffix: String, contents: &[u8]) {
@@ -61,4 +68,8 @@ impl Sink {
     pub fn fingerprint(&self, symbol: String, hash: u64) {
         self.0.lock().fingerprints.push((symbol, hash));
     }
+}
+
+fn garbled(error: std::io::Error) -> Reply {
+    Reply::Failed(format!("the bridge garbled a unit: {error}"))
 }

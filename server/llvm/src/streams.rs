@@ -20,13 +20,6 @@ pub fn send(reply: &Reply) {
     }
 }
 
-/// Sends a reply to which the daemon answers yes or no.
-pub fn ask(reply: &Reply) -> bool {
-    send(reply);
-    let answer = frame::read(&mut io::stdin());
-    answer.ok().flatten().unwrap_or_else(|| process::exit(1))
-}
-
 /// Collects what LLVM prints during a job.
 pub struct Capture {
     printed: File,

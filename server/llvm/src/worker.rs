@@ -47,12 +47,21 @@ fn serve(scratch: File) -> io::Result<()> {
             Request::Verify(path) => send(&Reply::Verified {
                 clean: ffi::verify(&path.to_string_lossy()),
             }),
+            Request::Summarize(file) => summarize(&file),
             Request::Compile(job) => compile(job, &mut capture)?,
             // The merged module is never freed, so this process is of no further use.
             Request::Optimize(job) => return optimize(job, &mut capture),
         }
     }
     Ok(())
+}
+
+fn summarize(file: &str) {
+    let sink = Sink::default();
+    ffi::summarize(file, &sink);
+    if let Some(failure) = sink.finish().diagnostics.pop() {
+        send(&Reply::Failed(failure.message));
+    }
 }
 
 fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
@@ -93,7 +102,8 @@ fn prefault_heap() -> mpsc::Sender<()> {
 fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {
     let sink = Sink::default();
     let (options, stage) = (convert::options(job.options), convert::stage(job.stage));
-    let printed = capture.during(|| ffi::compile(&options, stage, &job.bitcode, &sink))?;
+    let code = frame::encode(&job.code)?;
+    let printed = capture.during(|| ffi::compile(&options, stage, &code, &sink))?;
     let collected = sink.finish();
     send(&Reply::Compiled(Compiled {
         object: collected.object.unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! One run of the link pipeline, and the client as the pipeline sees it.
 
 use ltod_exec::{Executor, LinkExecutor};
-use ltod_link::{Client, Linked};
+use ltod_link::{Client, Linked, Workspace};
 use ltod_proto::{File, Job, Lookup, Progress};
 use ltod_store::Lease;
 use tokio::sync::Mutex;
@@ -11,6 +11,16 @@ use crate::{limits::Inventory, results::Findings};
 
 /// [`Executor::begin`], or its counterpart for a low priority.
 pub type Begin = fn(&Executor, Lease) -> LinkExecutor;
+
+impl Session {
+    /// With a scratch folder and processes of its own.
+    pub(super) fn new_workspace(&self, begin: Begin) -> anyhow::Result<Workspace> {
+        let lease = self.lease.renew();
+        lease.prepare_scratch()?;
+        let executor = begin(&self.state.executor, lease.clone());
+        Ok(Workspace::new(lease, executor))
+    }
+}
 
 pub struct Attempt<'a> {
     session: &'a Session,
@@ -25,25 +35,22 @@ impl<'a> Attempt<'a> {
         session: &'a Session,
         job: &Job,
         check: Check,
-        begin: Begin,
+        workspace: &Workspace,
     ) -> anyhow::Result<(Linked, Findings)> {
         let state = &*session.state;
-        let lease = session.lease.renew();
-        lease.prepare_scratch()?;
+        let lease = workspace.lease.clone();
         let mut inventory = Inventory::new(&state.limits);
         let inputs = inventory.declare_job(job)?;
         if check == Check::Contents {
             session.fetch(&lease, &inputs, check).await?;
         }
-        let executor = begin(&state.executor, lease.clone());
         let attempt = Self {
             session,
             lease,
             check,
             exchange: Mutex::new((inventory, Findings::default())),
         };
-        let identity = state.executor.identity();
-        let linked = ltod_link::link(job, &attempt.lease, &executor, identity, &attempt).await?;
+        let linked = ltod_link::link(job, workspace, &attempt).await?;
         Ok((linked, attempt.exchange.into_inner().1))
     }
 }

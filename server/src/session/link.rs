@@ -1,7 +1,7 @@
 //! From a request to its outcome: the cache if it can, the pipeline if it must.
 
 use ltod_exec::Executor;
-use ltod_link::BlobLost;
+use ltod_link::{Anticipation, BlobLost, Workspace};
 use ltod_proto::{Job, LinkRequest, Outcome};
 use tokio::task::block_in_place;
 use tonic::Status;
@@ -35,7 +35,7 @@ impl Session {
         inputs
             .iter()
             .for_each(|blob| self.lease.touch(&blob.digest));
-        let results = Results::new(self.lease.clone(), state.executor.identity(), job);
+        let results = Results::new(self.lease.clone(), state.executor.identity().link, job);
         if let Some(warming) = &request.warming {
             return self.warm(warming, job, &inputs, &results).await;
         }
@@ -45,7 +45,10 @@ impl Session {
         }
 
         let _place = state.admission.enter()?;
-        self.fetch(&self.lease, &inputs, Check::Presence).await?;
+        let workspace = self.new_workspace(Executor::begin)?;
+        let anticipation = Anticipation::new(job, &workspace);
+        let arrived = |digest: &_| anticipation.arrived(digest);
+        (self.fetch_with(&self.lease, &inputs, Check::Presence, &arrived)).await?;
         self.peer.report_phase("queued");
         let namespace = &self.caller.namespace;
         let _flight = state.flights.take_turn(namespace, results.job_key()).await;
@@ -53,7 +56,7 @@ impl Session {
             return Ok(outcome);
         }
         let _turn = state.admission.turn().await;
-        self.link(job, &results, Executor::begin).await
+        self.link(job, &results, workspace, Executor::begin).await
     }
 
     /// The cached outcome, if every piece of it is either stored or with the client.
@@ -84,6 +87,7 @@ impl Session {
         &self,
         job: &Job,
         results: &Results,
+        mut workspace: Workspace,
         begin: Begin,
     ) -> anyhow::Result<Outcome> {
         let mut reruns = 0;
@@ -92,11 +96,12 @@ impl Session {
                 0 => Check::Presence,
                 _ => Check::Contents,
             };
-            match Attempt::run(self, job, check, begin).await {
+            match Attempt::run(self, job, check, &workspace).await {
                 Err(error) if error.is::<BlobLost>() && reruns < MAX_RERUNS => reruns += 1,
                 ended => break ended?,
             }
             tracing::warn!("a stored blob was damaged; linking again");
+            workspace = self.new_workspace(begin)?;
         };
         if status::blames_full_disk(&linked.outcome) {
             return Err(ltod_store::Error::Full.into());

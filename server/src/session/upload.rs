@@ -19,6 +19,9 @@ pub enum Check {
     Contents,
 }
 
+/// Hears of each blob as soon as it is in the store.
+type Arrived<'a> = &'a (dyn Fn(&Digest) + Sync);
+
 struct Incoming {
     blob: Declared,
     upload: Upload,
@@ -32,12 +35,22 @@ impl Session {
         blobs: &[Declared],
         check: Check,
     ) -> anyhow::Result<()> {
+        self.fetch_with(lease, blobs, check, &|_| ()).await
+    }
+
+    pub(super) async fn fetch_with(
+        &self,
+        lease: &Lease,
+        blobs: &[Declared],
+        check: Check,
+        arrived: Arrived<'_>,
+    ) -> anyhow::Result<()> {
         let mut missing = block_in_place(|| find_missing(lease, blobs, check))?;
         if check == Check::Presence {
             self.count_saved(total_size(blobs) - total_size(&missing));
         }
         while !missing.is_empty() {
-            missing = self.receive(lease, &missing).await?;
+            missing = self.receive(lease, &missing, arrived).await?;
         }
         Ok(())
     }
@@ -50,7 +63,7 @@ impl Session {
     }
 
     /// Returns the blobs to ask for again, because what an earlier upload left of them was bad.
-    async fn receive(&self, lease: &Lease, blobs: &[Declared]) -> anyhow::Result<Vec<Declared>> {
+    async fn receive(&self, lease: &Lease, blobs: &[Declared], arrived: Arrived<'_>) -> anyhow::Result<Vec<Declared>> {
         self.peer.report_phase("upload");
         let incoming: Vec<_> =
             block_in_place(|| blobs.iter().map(|blob| begin(lease, *blob)).collect());
@@ -64,7 +77,7 @@ impl Session {
             let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
                 return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
             };
-            again.extend(block_in_place(|| self.absorb(&mut pending, &chunk))?);
+            again.extend(block_in_place(|| self.absorb(&mut pending, &chunk, arrived))?);
         }
         Ok(again)
     }
@@ -73,6 +86,7 @@ impl Session {
         &self,
         pending: &mut HashMap<Digest, Incoming>,
         chunk: &Chunk,
+        arrived: Arrived,
     ) -> anyhow::Result<Option<Declared>> {
         let mut incoming = (Digest::from_wire(&chunk.digest).ok())
             .and_then(|digest| pending.remove(&digest))
@@ -90,7 +104,11 @@ impl Session {
         }
         match incoming.upload.finish() {
             Err(ltod_store::Error::Mismatch(_)) if incoming.resumed => Ok(Some(incoming.blob)),
-            finished => Ok(finished.map(|()| None)?),
+            finished => {
+                finished?;
+                arrived(&incoming.blob.digest);
+                Ok(None)
+            }
         }
     }
 }

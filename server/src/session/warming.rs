@@ -39,7 +39,9 @@ impl Session {
             Some(outcome) => outcome,
             None => {
                 let _turn = self.state.admission.background_turn().await;
-                self.link(job, results, Executor::begin_background).await?
+                let begin = Executor::begin_background;
+                let workspace = self.new_workspace(begin)?;
+                self.link(job, results, workspace, begin).await?
             }
         };
         if pinned && outcome.status() == Status::Linked {

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use bytesize::MIB;
-use ltod_jobs::{CompileJob, Request};
+use ltod_jobs::Request;
 
 /// What a process needs before it has read anything.
 const PROCESS_MEMORY: u64 = 32 * MIB;
-/// Roughly how much larger bitcode is once loaded, and while code is generated for it.
+/// Roughly how much larger bitcode is once loaded.
 const LOADED_GROWTH: u64 = 20;
-const CODEGEN_GROWTH: u64 = 50;
+/// Roughly what an instruction takes while code is generated for it.
+const INSTRUCTION_MEMORY: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Demand {
@@ -43,17 +44,18 @@ impl Demand {
         Self::new(Rank::Serial, bitcode_size * LOADED_GROWTH)
     }
 
-    pub fn compile(job: &CompileJob, cost: u64) -> Self {
-        let memory = job.bitcode.len() as u64 * CODEGEN_GROWTH;
+    /// A worker needs only one of a job's modules at a time.
+    pub fn spread(cost: u64, largest_module: u64) -> Self {
+        let memory = largest_module * LOADED_GROWTH + cost * INSTRUCTION_MEMORY;
         Self::new(Rank::Compile { cost }, memory)
     }
 
-    pub fn duplicate(job: &CompileJob, cost: u64) -> Self {
+    pub fn as_duplicate(self, cost: u64) -> Self {
         Self {
             rank: Rank::Duplicate {
                 cost: Reverse(cost),
             },
-            ..Self::compile(job, cost)
+            ..self
         }
     }
 

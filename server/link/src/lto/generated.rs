@@ -5,14 +5,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::Result;
 use ltod_jobs::{Diagnostic, Severity, Symbol, SymbolKind};
 use ltod_proto::Output;
-use ltod_shared::Digest;
+use ltod_shared::{Digest, Key};
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::timing;
-use crate::diagnostics::Diagnostics;
+use super::{timing, unit::{self, Finished}};
+use crate::{diagnostics::Diagnostics, read::ObjectId, workspace::Workspace};
 
 /// A finished native object, which is in the store.
 #[derive(Serialize, Deserialize)]
@@ -22,51 +24,138 @@ pub struct StoredObject {
     pub symbols: Vec<Symbol>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct GeneratedObject {
     /// Unique in the link, and stable across edits.
     pub name: String,
     pub stored: StoredObject,
 }
 
-/// How one unit came to be an object.
+/// How one unit came to be an object. What is not stored reads as a cache hit.
+#[derive(Serialize, Deserialize)]
 pub struct Run {
     pub name: String,
-    pub cached: bool,
+    /// Of the unit, where it is cached.
+    pub key: Option<Key>,
+    #[serde(skip)]
+    pub compiled: bool,
+    #[serde(skip)]
     pub remote: bool,
+    #[serde(skip, default = "Instant::now")]
     pub started: Instant,
+    #[serde(skip)]
     pub took: Duration,
     /// What compiling took, whether now or when the unit was cached.
     pub work: Duration,
-    /// Each function, and the index of its module if that is known.
-    pub origins: Vec<(String, Option<u32>)>,
+    /// Each function whose object is known.
+    pub origins: Vec<(String, ObjectId)>,
     pub fingerprints: Vec<(String, u64)>,
 }
 
-#[derive(Default)]
+/// How the full-LTO modules were linked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    Planned,
+    Merged,
+    Exact,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Planned => "planned",
+            Self::Merged => "merged",
+            Self::Exact => "exact",
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Generated {
+    pub mode: Option<Mode>,
+    pub mode_reason: Option<String>,
     /// In link order.
     pub objects: Vec<GeneratedObject>,
-    /// How many of them were not recognized by their IR hash.
+    /// How many of them were put together as bitcode.
+    #[serde(skip)]
     pub written: u32,
-    /// How many of them no cache held.
-    pub compiled: u32,
-    pub compiled_remotely: u32,
+    /// Whether the optimizer has just compiled the first of them itself.
+    #[serde(skip)]
+    pub has_monolith: bool,
     pub runs: Vec<Run>,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     /// What each worker printed itself.
     pub printed: Vec<String>,
+    #[serde(skip)]
     pub temporaries: Vec<Output>,
+    #[serde(skip)]
     pub phases_ms: Vec<(String, f64)>,
     /// How long the optimizer ran.
     pub optimizing: Duration,
+    /// Under which it is still to be remembered.
+    #[serde(skip)]
+    pub key: Option<Key>,
 }
 
 impl Generated {
-    pub fn has_errors(&self) -> bool {
-        self.diagnostics
-            .iter()
-            .any(|said| said.severity == Severity::Error)
+    /// All of an earlier link's LTO, for a link that differs only in what the emitter does.
+    pub fn recall(workspace: &Workspace, key: &Key) -> Result<Option<Self>> {
+        let Some(known) = workspace.local.recall::<Self>(key)? else {
+            return Ok(None);
+        };
+        // The next edit will need these.
+        for key in known.runs.iter().filter_map(|run| run.key.as_ref()) {
+            unit::touch(workspace, key)?;
+        }
+        let staged = (known.objects.par_iter())
+            .map(|object| Ok(workspace.try_stage(&object.stored.digest)?.is_some()))
+            .collect::<Result<Vec<_>>>()?;
+        Ok((!staged.contains(&false)).then_some(known))
+    }
+
+    pub fn remember(&self, workspace: &Workspace) -> Result<()> {
+        let remembered = self.key.map(|key| workspace.local.remember(&key, self));
+        Ok(remembered.unwrap_or(Ok(()))?)
+    }
+
+    pub fn push(&mut self, unit: Finished) {
+        self.objects.extend(unit.object);
+        self.runs.push(unit.run);
+        self.diagnostics.extend(unit.diagnostics);
+        self.remarks += &unit.remarks;
+        self.printed.push(unit.printed);
+    }
+
+    /// Its objects follow these. Its phases ran beside these, so they are dropped.
+    pub fn append(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.written += other.written;
+        self.runs.extend(other.runs);
+        self.diagnostics.extend(other.diagnostics);
+        self.remarks += &other.remarks;
+        self.printed.extend(other.printed);
+        self.optimizing += other.optimizing;
+    }
+
+    /// Adds the time since `started` to a phase.
+    pub fn time(&mut self, phase: &str, started: Instant) {
+        let took = crate::timeline::milliseconds(started.elapsed());
+        self.phases_ms.push((phase.to_owned(), took));
+    }
+
+    /// How many objects no cache held.
+    pub fn compiled(&self) -> u32 {
+        u32::from(self.has_monolith) + self.runs.iter().filter(|run| run.compiled).count() as u32
+    }
+
+    pub fn compiled_remotely(&self) -> u32 {
+        self.runs.iter().filter(|run| run.remote).count() as u32
+    }
+
+    pub fn first_error(&self) -> Option<&str> {
+        let mut said = self.diagnostics.iter();
+        Some(&said.find(|said| said.severity == Severity::Error)?.message)
     }
 
     /// What all of it takes one core, with nothing cached.
@@ -75,7 +164,7 @@ impl Generated {
     }
 
     pub fn saved(&self) -> Duration {
-        let hits = self.runs.iter().filter(|run| run.cached);
+        let hits = self.runs.iter().filter(|run| !run.compiled);
         hits.map(|run| run.work).sum()
     }
 

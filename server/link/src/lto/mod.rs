@@ -1,162 +1,183 @@
-//! From resolved bitcode to native objects: one optimizer, whose units compile as they arrive.
+//! From resolved bitcode to native objects: planned from summaries where that can be done, and
+//! through LLVM's own LTO where it cannot.
 
 mod generated;
+mod optimizer;
+mod shards;
+mod summaries;
 mod timing;
 mod unit;
 mod verify;
 
-use std::{pin::pin, time::Instant};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
-use futures::{StreamExt, stream::FuturesUnordered};
-use ltod_exec::{Optimizing, UnitCode};
-use ltod_jobs::{ModuleInput, OptimizeJob, Reply};
+use futures::future::try_join;
+use ltod_exec::Failure;
+use ltod_plan::{Linking, Settings};
 use ltod_proto::Progress;
-use ltod_shared::Digest;
+use ltod_shared::Key;
 use rustc_hash::FxHashSet;
 use tokio::task::block_in_place;
 
-pub use generated::{Generated, GeneratedObject};
+pub use generated::{Generated, GeneratedObject, Mode};
+pub use summaries::Anticipation;
 
-use self::unit::Finished;
+use self::{
+    shards::{Cut, FITS_ONE_SHARD, Source, Unplanned},
+    unit::Rejected,
+};
 use crate::{
-    Client, error::failed, options::LtoOptions, read::Inputs, resolve::Module,
-    timeline::milliseconds, workspace::Workspace,
+    Client,
+    error::failed,
+    options::{LtoOptions, Merging},
+    read::{Inputs, Object},
+    resolve::Module,
+    workspace::Workspace,
 };
 
 pub struct Lto<'a> {
-    options: &'a LtoOptions,
-    workspace: &'a Workspace,
-    client: &'a dyn Client,
+    pub options: &'a LtoOptions,
+    pub inputs: &'a Inputs,
+    pub workspace: &'a Workspace,
+    pub client: &'a dyn Client,
 }
 
-impl<'a> Lto<'a> {
-    pub fn new(options: &'a LtoOptions, workspace: &'a Workspace, client: &'a dyn Client) -> Self {
-        Self {
-            options,
-            workspace,
-            client,
-        }
-    }
-
-    /// Bets that the modules are sound, and verifies new ones on the side. If one is not, the
-    /// optimizer starts over with LLVM's own checks, which repair it or say what is wrong.
-    pub async fn run(&self, inputs: &Inputs, modules: &[Module]) -> Result<Generated> {
+impl Lto<'_> {
+    /// Without `merging`, it plans if it can.
+    pub async fn run(&self, modules: &[Module], merging: Option<Merging>) -> Result<Generated> {
         self.progress("optimize", 0, 0);
-        let digests = modules
-            .iter()
-            .map(|module| inputs.objects[module.object].digest);
-        let pending = match self.options.skip_verification {
-            true => None,
-            false => verify::pending(self.workspace, digests)?,
+        let key = self.key(modules, merging.as_ref())?;
+        let known = key.map(|key| block_in_place(|| Generated::recall(self.workspace, &key)));
+        if let Some(known) = known.transpose()?.flatten() {
+            return Ok(known);
+        }
+        let generated = self.generate(modules, merging).await;
+        let generated = generated.map_err(|error| match error.downcast() {
+            Ok(Rejected(why)) => failed(why),
+            Err(other) => other,
+        })?;
+        Ok(Generated { key, ..generated })
+    }
+
+    fn key(&self, modules: &[Module], merging: Option<&Merging>) -> Result<Option<Key>> {
+        let mut key = Key::builder("generated")
+            .field(self.workspace.identity.0.0)
+            .field(format!("{:?} {merging:?}", self.options));
+        for module in modules {
+            let Object { name, digest, .. } = self.object(module);
+            let verdicts = postcard::to_stdvec(&(module.object, &module.resolutions))?;
+            key = key.field(name).field(digest.0).field(verdicts);
+        }
+        Ok(self.options.cacheable().then(|| key.finish()))
+    }
+
+    async fn generate(&self, modules: &[Module], merging: Option<Merging>) -> Result<Generated> {
+        let has_full_lto = modules.iter().any(|module| !self.is_thin(module));
+        let reason = match (merging, self.options.sharding) {
+            (Some(Merging::Because(reason)), _) => Some(reason),
+            (None, Some(settings)) if has_full_lto => match self.plan(modules, settings).await {
+                Ok(generated) => return Ok(generated),
+                Err(error) => Some(self.reason_to_merge(error, modules).await?),
+            },
+            _ => None,
         };
-        let new = pending.iter().flatten().collect();
-        let job = block_in_place(|| self.job(inputs, modules, &new))?;
-        if let Some(pending) = pending {
-            let mut trusting = pin!(self.generate(OptimizeJob {
-                inputs_verified: true,
-                ..job.clone()
-            }));
-            let mut verifying = pin!(verify::all_clean(self.workspace, pending));
-            tokio::select! {
-                biased;
-                result = &mut trusting => if verifying.await? { return result },
-                clean = &mut verifying => if clean? { return trusting.await },
-            }
+        let mut generated = self.optimize(modules).await?;
+        if has_full_lto {
+            let is_small = generated.mode.is_none() && self.options.sharding.is_some();
+            generated.mode = generated.mode.or(Some(Mode::Exact));
+            generated.mode_reason = is_small.then(|| FITS_ONE_SHARD.to_owned()).or(reason);
         }
-        self.generate(job).await
-    }
-
-    fn job(
-        &self,
-        inputs: &Inputs,
-        modules: &[Module],
-        new: &FxHashSet<&Digest>,
-    ) -> Result<OptimizeJob> {
-        let modules = modules.iter().map(|module| {
-            let object = &inputs.objects[module.object];
-            Ok(ModuleInput {
-                path: self.workspace.stage(&object.digest)?,
-                name: object.name.clone(),
-                resolutions: module.resolutions.clone(),
-                is_new: new.contains(&object.digest),
-            })
-        });
-        Ok(OptimizeJob {
-            modules: modules.collect::<Result<_>>()?,
-            options: self.options.code.clone(),
-            sharding: self.options.sharding,
-            inputs_verified: self.options.skip_verification,
-            real_lines: self.options.real_lines,
-            codegen_only: self.options.codegen_only,
-            save_temps: self.options.save_temps,
-        })
-    }
-
-    async fn generate(&self, job: OptimizeJob) -> Result<Generated> {
-        let executor = &self.workspace.executor;
-        let mut replies = executor.optimize(job, self.options.cacheable());
-        let started = Instant::now();
-        let mut generated = Generated::default();
-        let mut compiling = FuturesUnordered::new();
-        let mut finished = Vec::new();
-        let mut optimized_at = None;
-        while optimized_at.is_none() || !compiling.is_empty() {
-            tokio::select! {
-                reply = replies.next(), if optimized_at.is_none() => match reply.transpose()? {
-                    Some(Optimizing::Unit(unit, code)) => {
-                        generated.written += u32::from(matches!(*code, UnitCode::Written { .. }));
-                        compiling.push(unit::finish(unit, *code, self.workspace));
-                    }
-                    Some(Optimizing::Other(reply)) => {
-                        optimized_at = reply.ends_job().then(Instant::now);
-                        block_in_place(|| self.accept(reply, &mut generated))?;
-                    }
-                    None => bail!("the optimizer ended without a result"),
-                },
-                Some(unit) = compiling.next() => {
-                    finished.push(unit?);
-                    self.progress("compile", finished.len(), finished.len() + compiling.len());
-                }
-            }
-        }
-        // Shards compile while others are still being cut. Only the wait after that is theirs.
-        let optimized_at = optimized_at.unwrap_or(started);
-        generated.optimizing = optimized_at - started;
-        let waited = milliseconds(optimized_at.elapsed());
-        generated.phases_ms.push(("compile".to_owned(), waited));
-        finished.sort_by_key(|unit| unit.position);
-        finished
-            .into_iter()
-            .for_each(|unit| append(&mut generated, unit));
         Ok(generated)
     }
 
-    fn accept(&self, reply: Reply, generated: &mut Generated) -> Result<()> {
-        match reply {
-            Reply::Object(object) => {
-                generated.written += 1;
-                generated.compiled += 1;
-                generated.objects.push(GeneratedObject {
-                    name: format!("merged-{}", generated.objects.len()),
-                    stored: unit::store(&object, self.workspace)?,
-                });
-            }
-            Reply::Temporary { suffix, contents } => {
-                generated
-                    .temporaries
-                    .push(self.workspace.temporary(&suffix, contents)?);
-            }
-            Reply::Optimized(optimized) => {
-                generated.diagnostics = optimized.diagnostics;
-                generated.remarks = optimized.remarks;
-                generated.printed.push(optimized.printed);
-                generated.phases_ms = optimized.phases_ms;
-            }
-            Reply::Failed(message) => return Err(failed(message)),
-            _ => bail!("the optimizer answered with another job's reply"),
+    /// Only the merged module has LLVM's checks of the inputs, which repair one or say what is
+    /// wrong. It may also remove the code that a shard fails on.
+    async fn reason_to_merge(&self, error: anyhow::Error, modules: &[Module]) -> Result<String> {
+        if let Some(Rejected(why)) = error.downcast_ref() {
+            return Ok(format!("a planned shard failed: {}", why.trim_end()));
         }
-        Ok(())
+        if let Some(Failure::Crashed { .. }) = error.downcast_ref() {
+            let digests = modules.iter().map(|module| self.object(module).digest);
+            let is_clean = match verify::pending(self.workspace, digests)? {
+                Some(pending) => verify::all_clean(self.workspace, pending).await?,
+                None => false,
+            };
+            if !is_clean {
+                return Ok("an input is not valid IR".to_owned());
+            }
+        }
+        Ok(error.downcast::<Unplanned>()?.0)
+    }
+
+    async fn plan(&self, modules: &[Module], settings: Settings) -> Result<Generated> {
+        let tests_types = |module: &&Module| self.object(module).table().tests_types;
+        if let Some(module) = modules.iter().find(tests_types) {
+            let name = &self.object(module).name;
+            bail!(Unplanned(format!("{name} uses devirtualization or control-flow integrity")));
+        }
+        let (thin, full) = self.divide(modules);
+        let started = Instant::now();
+        let digests: Vec<_> = full.iter().map(|it| self.object(it).digest).collect();
+        let summaries = summaries::load(self.workspace, &digests).await?;
+        let mut generated = Generated::default();
+        generated.time("summarize", started);
+
+        let sources = full.iter().zip(&summaries).map(|(module, summary)| Source {
+            name: &self.object(module).name,
+            summary,
+            linking: Linking::Input(&self.object(module).table().symbols, &module.resolutions),
+        });
+        let origin = |_: &[u8], module: u32| Some(full[module as usize].object);
+        let cut = Cut {
+            lto: self,
+            sources: sources.collect(),
+            settings,
+            origin: &origin,
+        };
+        let thin = async {
+            match thin.is_empty() {
+                true => Ok(Generated::default()),
+                false => self.optimize(&thin).await,
+            }
+        };
+        let ((), thin) = try_join(cut.compile(&mut generated), thin).await?;
+        if let Some(error) = generated.first_error() {
+            bail!(Rejected(error.to_owned()));
+        }
+        generated.append(thin);
+        generated.mode = Some(Mode::Planned);
+        Ok(generated)
+    }
+
+    /// The ThinLTO modules, and the others. To each kind, the other is like native code.
+    fn divide(&self, modules: &[Module]) -> (Vec<Module>, Vec<Module>) {
+        let (mut thin, mut full): (Vec<_>, Vec<_>) =
+            modules.iter().cloned().partition(|it| self.is_thin(it));
+        if !thin.is_empty() {
+            self.expose(&mut thin, &full);
+            self.expose(&mut full, &thin);
+        }
+        (thin, full)
+    }
+
+    fn expose(&self, modules: &mut [Module], others: &[Module]) {
+        let symbols = |module: &Module| self.object(module).table().symbols.iter();
+        let mentioned = others.iter().flat_map(symbols).map(|it| &it.name);
+        let mentioned: FxHashSet<_> = mentioned.collect();
+        for module in modules {
+            for (symbol, resolution) in symbols(module).zip(&mut module.resolutions) {
+                resolution.visible_to_native |= mentioned.contains(&symbol.name);
+            }
+        }
+    }
+
+    fn object(&self, module: &Module) -> &Object {
+        &self.inputs.objects[module.object]
+    }
+
+    fn is_thin(&self, module: &Module) -> bool {
+        self.object(module).table().thin
     }
 
     fn progress(&self, phase: &str, done: usize, total: usize) {
@@ -166,14 +187,4 @@ impl<'a> Lto<'a> {
             total: total as u32,
         });
     }
-}
-
-fn append(generated: &mut Generated, unit: Finished) {
-    generated.objects.extend(unit.object);
-    generated.compiled += u32::from(!unit.run.cached);
-    generated.compiled_remotely += u32::from(unit.run.remote);
-    generated.runs.push(unit.run);
-    generated.diagnostics.extend(unit.diagnostics);
-    generated.remarks += &unit.remarks;
-    generated.printed.push(unit.printed);
 }

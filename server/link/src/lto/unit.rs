@@ -1,17 +1,45 @@
-//! From one unit of bitcode to a finished object in the store.
+//! One unit's way to a finished object in the store: the cache, another link's work in flight, or
+//! a worker; and then its real lines and paths.
 
-use anyhow::{Context, Result};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use ltod_debuginfo::{restore, restore_text};
-use ltod_exec::{Rejected, UnitCode};
-use ltod_jobs::{DebugSubstitutions, Diagnostic, Unit};
-use ltod_shared::Digest;
+use ltod_jobs::{CompileJob, Compiled, DebugSubstitutions, Diagnostic, Reply, Request, frame};
+use ltod_proto::JobTime;
+use ltod_shared::{Digest, Key};
+use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 use super::generated::{GeneratedObject, Run, StoredObject};
-use crate::{error::failed, read::mach_o, workspace::Workspace};
+use crate::{
+    read::{ObjectId, mach_o},
+    timeline::milliseconds,
+    workspace::Workspace,
+};
+
+/// LLVM refused a job, and said why.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Rejected(pub String);
+
+pub struct Unit {
+    pub name: String,
+    /// Without one, it is neither looked up nor remembered.
+    pub key: Option<Key>,
+    pub job: CompileJob,
+    pub substitutions: DebugSubstitutions,
+    pub cost: u64,
+    /// Its wave.
+    pub stage: u32,
+    pub origins: Vec<(String, ObjectId)>,
+}
 
 pub struct Finished {
-    pub position: u32,
     /// `None` after an error.
     pub object: Option<GeneratedObject>,
     pub run: Run,
@@ -20,69 +48,198 @@ pub struct Finished {
     pub printed: String,
 }
 
-pub async fn finish(unit: Unit, code: UnitCode, workspace: &Workspace) -> Result<Finished> {
-    let done = workspace.executor.compile(code, unit.cost).await;
-    let done = done.map_err(|error| match error.downcast_ref() {
-        Some(Rejected(why)) => failed(restore_text(why, &unit.substitutions)),
-        None => error,
-    })?;
-    let (compiled, substitutions) = (done.compiled, unit.substitutions);
-    let is_sound = compiled.is_sound();
-    let mut diagnostics = compiled.diagnostics;
-    for said in &mut diagnostics {
-        said.message = restore_text(&said.message, &substitutions);
-    }
-    let mut object = None;
-    if is_sound {
-        let workspace = workspace.clone();
-        let restore = move || restored(&compiled.object, &done.digest, &substitutions, &workspace);
-        let stored = spawn_blocking(restore).await??;
-        object = Some(GeneratedObject {
-            name: unit.name.clone(),
-            stored,
-        });
-    }
-    Ok(Finished {
-        position: unit.position,
-        object,
-        run: Run {
-            name: unit.name,
-            cached: done.cached,
-            remote: done.remote,
-            started: done.started,
-            took: done.took,
-            work: done.work,
-            origins: unit.functions,
-            fingerprints: compiled.fingerprints,
-        },
-        diagnostics,
-        remarks: compiled.remarks,
-        printed: compiled.printed,
-    })
+#[derive(Serialize, Deserialize)]
+struct Record {
+    object: Digest,
+    /// Stored without its object.
+    compiled: Compiled,
+    work: Duration,
 }
 
-/// The object with its real lines and paths. A shard that an edit left alone is only looked up.
-fn restored(
-    object: &[u8],
-    digest: &Digest,
-    substitutions: &DebugSubstitutions,
-    workspace: &Workspace,
-) -> Result<StoredObject> {
-    let key = workspace.key("restored object", digest);
-    let key = key.field(postcard::to_stdvec(substitutions)?).finish();
-    if let Some(known) = workspace.local.recall::<StoredObject>(&key)?
-        && workspace.try_stage(&known.digest)?.is_some()
+/// `code` is a hash that stands for the job's code.
+pub fn key(workspace: &Workspace, job: &CompileJob, code: [u8; 32]) -> Result<Key> {
+    key_for(workspace.executor.identity().worker, job, code)
+}
+
+fn key_for(worker: Key, job: &CompileJob, code: [u8; 32]) -> Result<Key> {
+    // Listed in full, so that a new field cannot be left out of the key.
+    let CompileJob {
+        options,
+        stage,
+        code: _,
+    } = job;
+    let key = Key::builder("unit")
+        .field(worker.0.0)
+        .field(frame::encode(&(options, stage))?)
+        .field(code);
+    Ok(key.finish())
+}
+
+/// Counts as a use of the unit and of its object, which is not read.
+fn recall_here(workspace: &Workspace, key: &Key) -> Result<Option<Record>> {
+    let record = workspace.local.recall::<Record>(key)?;
+    Ok(record.inspect(|record| workspace.lease.touch(&record.object)))
+}
+
+pub fn touch(workspace: &Workspace, key: &Key) -> Result<()> {
+    recall_here(workspace, key).map(drop)
+}
+
+pub fn follow_shortcut(workspace: &Workspace, key: &Key, name: &str) -> Result<Option<Finished>> {
+    if let Some((unit, stored)) = workspace.local.recall::<(Key, StoredObject)>(key)?
+        && let Some(record) = recall_here(workspace, &unit)?
+        && workspace.try_stage(&stored.digest)?.is_some()
     {
-        return Ok(known);
+        return Ok(Some(Finished::new(name, Some(unit), record, Some(stored))));
     }
-    let stored = if substitutions.is_empty() {
-        store(object, workspace)?
-    } else {
-        let object = restore(object, substitutions).context("restoring a shard's debug info")?;
-        store(&object, workspace)?
-    };
-    workspace.local.remember(&key, &stored)?;
-    Ok(stored)
+    Ok(None)
+}
+
+/// A message needs the unit's lines, which a shortcut passes by.
+pub fn remember_shortcut(workspace: &Workspace, key: &Key, unit: &Finished) -> Result<()> {
+    if let (Some(own), Some(object), []) = (unit.run.key, &unit.object, &unit.diagnostics[..]) {
+        workspace.local.remember(key, &(own, &object.stored))?;
+    }
+    Ok(())
+}
+
+impl Unit {
+    /// If LLVM refuses the unit, the error is [`Rejected`].
+    pub async fn finish(self, workspace: &Workspace) -> Result<Finished> {
+        let restorer = Arc::new(Restorer {
+            workspace: workspace.clone(),
+            substitutions: self.substitutions,
+        });
+        let (mut _turn, mut known) = (None, None);
+        if let Some(key) = self.key {
+            _turn = Some(workspace.executor.take_turn(key).await);
+            let restorer = restorer.clone();
+            known = spawn_blocking(move || restorer.look_up(&key)).await??;
+        }
+        let mut finished = match known {
+            Some((record, stored)) => Finished::new(&self.name, self.key, record, Some(stored)),
+            None => {
+                let request = Request::Compile(self.job);
+                let files = request.modules().into_iter().map(str::parse);
+                let (files, stager) = (files.collect::<Result<Vec<_>, _>>()?, workspace.clone());
+                spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it))).await??;
+                let done = workspace.executor.run(&request, self.cost).await?;
+                let compiled = match done.reply {
+                    Reply::Compiled(compiled) => compiled,
+                    Reply::Failed(why) => bail!(Rejected(restorer.text(&why))),
+                    _ => bail!("a worker answered a unit with something else"),
+                };
+                let (stage, ms) = (self.stage, milliseconds(done.took));
+                workspace.jobs.lock().push(JobTime { stage, ms });
+                let (restorer, key) = (restorer.clone(), self.key);
+                let keep = move || restorer.keep(key, compiled, done.took);
+                let (record, stored) = spawn_blocking(keep).await??;
+                let mut finished = Finished::new(&self.name, self.key, record, stored);
+                let run = &mut finished.run;
+                (run.compiled, run.remote) = (true, done.remote);
+                (run.started, run.took) = (done.started, done.took);
+                finished
+            }
+        };
+        finished.run.origins = self.origins;
+        for said in &mut finished.diagnostics {
+            said.message = restorer.text(&said.message);
+        }
+        Ok(finished)
+    }
+}
+
+impl Finished {
+    fn new(name: &str, key: Option<Key>, record: Record, stored: Option<StoredObject>) -> Self {
+        let name = name.to_owned();
+        Self {
+            object: stored.map(|stored| GeneratedObject {
+                name: name.clone(),
+                stored,
+            }),
+            run: Run {
+                name,
+                key,
+                compiled: false,
+                remote: false,
+                started: Instant::now(),
+                took: Duration::ZERO,
+                work: record.work,
+                origins: Vec::new(),
+                fingerprints: record.compiled.fingerprints,
+            },
+            diagnostics: record.compiled.diagnostics,
+            remarks: record.compiled.remarks,
+            printed: record.compiled.printed,
+        }
+    }
+}
+
+/// Gives one unit's object its real lines and paths.
+struct Restorer {
+    workspace: Workspace,
+    substitutions: DebugSubstitutions,
+}
+
+impl Restorer {
+    fn text(&self, message: &str) -> String {
+        restore_text(message, &self.substitutions)
+    }
+
+    /// Misses if the object has been evicted or damaged. Where its lines have not moved either, it
+    /// is not read.
+    fn look_up(&self, key: &Key) -> Result<Option<(Record, StoredObject)>> {
+        let Workspace { lease, local, .. } = &self.workspace;
+        let Some(record) = lease.recall::<Record>(key)? else {
+            return Ok(None);
+        };
+        lease.touch(&record.object);
+        if let Some(known) = local.recall::<StoredObject>(&self.key(&record.object)?)?
+            && self.workspace.try_stage(&known.digest)?.is_some()
+        {
+            return Ok(Some((record, known)));
+        }
+        let object = lease.read(&record.object)?;
+        let stored = object.map(|object| self.restore(&object, &record.object));
+        Ok(stored.transpose()?.map(|stored| (record, stored)))
+    }
+
+    /// An object that came with an error is not kept.
+    fn keep(
+        &self,
+        key: Option<Key>,
+        mut compiled: Compiled,
+        work: Duration,
+    ) -> Result<(Record, Option<StoredObject>)> {
+        let object = std::mem::replace(&mut compiled.object, Bytes::new());
+        let mut record = Record {
+            object: Digest([0; 32]),
+            compiled,
+            work,
+        };
+        if !record.compiled.is_sound() {
+            return Ok((record, None));
+        }
+        record.object = self.workspace.lease.put(&object)?;
+        if let Some(key) = key {
+            self.workspace.lease.remember(&key, &record)?;
+        }
+        let stored = self.restore(&object, &record.object)?;
+        Ok((record, Some(stored)))
+    }
+
+    fn key(&self, object: &Digest) -> Result<Key> {
+        let key = self.workspace.key("restored object", object);
+        Ok(key.field(frame::encode(&self.substitutions)?).finish())
+    }
+
+    fn restore(&self, object: &[u8], digest: &Digest) -> Result<StoredObject> {
+        let restored = restore(object, &self.substitutions);
+        let restored = restored.context("restoring a shard's debug info")?;
+        let stored = store(&restored, &self.workspace)?;
+        self.workspace.local.remember(&self.key(digest)?, &stored)?;
+        Ok(stored)
+    }
 }
 
 pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
@@ -92,4 +249,35 @@ pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
         size: object.len() as u64,
         symbols: table.symbols,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use ltod_jobs::{Code, CodeOptions, Stage};
+
+    use super::*;
+
+    #[test]
+    fn every_part_of_a_job_is_in_its_key() {
+        let job = CompileJob {
+            options: CodeOptions::default(),
+            stage: Stage::Tail,
+            code: Code::Module(String::new()),
+        };
+        let key = |worker, job: &_, code| key_for(Key::builder(worker).finish(), job, code).unwrap();
+        let original = key("llvm", &job, [0; 32]);
+        assert_ne!(key("another llvm", &job, [0; 32]), original);
+        assert_ne!(key("llvm", &job, [1; 32]), original);
+
+        let changes: [fn(&mut CompileJob); 3] = [
+            |job| job.stage = Stage::CodegenOnly,
+            |job| job.options.codegen_level = 3,
+            |job| job.options.llvm_args.push("-mcpu=apple-m1".into()),
+        ];
+        for change in changes {
+            let mut changed = job.clone();
+            change(&mut changed);
+            assert_ne!(key("llvm", &changed, [0; 32]), original);
+        }
+    }
 }

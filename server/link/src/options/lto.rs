@@ -1,16 +1,27 @@
 //! The options that bear on optimization and code generation.
 
 use anyhow::Result;
-use ltod_jobs::{CodeOptions, Remarks, Sharding};
+use ltod_jobs::{CodeOptions, Remarks, Stage};
+use ltod_plan::Settings;
 use ltod_proto::{Mode, Tuning};
 use ltod_shared::ld64::llvm_options;
 
 use super::Flags;
 use crate::error::{failed, unsupported};
 
+#[derive(Clone, Debug)]
+pub enum Merging {
+    Asked,
+    Because(String),
+}
+
+#[derive(Debug)]
 pub struct LtoOptions {
     pub code: CodeOptions,
-    pub sharding: Option<Sharding>,
+    pub sharding: Option<Settings>,
+    /// Set if the command line alone rules out a planned link.
+    pub merging: Option<Merging>,
+    pub for_apple_linker: bool,
     pub real_lines: bool,
     pub codegen_only: bool,
     pub save_temps: bool,
@@ -22,19 +33,30 @@ impl LtoOptions {
         let code = code_options(flags)?;
         let prints_remarks = has_llvm_option(&code, "pass-remarks");
         let save_temps = flags.has("-save-temps");
-        let sharding = Sharding {
+        let sharding = Settings {
             size: match tuning.shard_size {
-                0 => Sharding::DEFAULT_SIZE,
+                0 => Settings::DEFAULT_SIZE,
                 size => size,
             },
             split_minsize: tuning.shard_minsize,
             strings_are_merged: !flags.has("--no-deduplicate-strings"),
             for_apple_linker: finish_locally,
+            stage: Stage::Head,
         };
         // The aliases between shards would outlive a relocatable link.
-        let sharded = tuning.mode() == Mode::Sharded && !flags.has("-r");
+        let exact_flag = ["-r", "-flto-codegen-only"].into_iter().find(|it| flags.has(it));
+        let is_sharded = tuning.mode() != Mode::Exact && exact_flag.is_none();
+        let merging = match tuning.mode() {
+            Mode::Exact => Some(Merging::Asked),
+            Mode::Merged if is_sharded => Some(Merging::Asked),
+            _ => (exact_flag.map(str::to_owned))
+                .or_else(|| flag_that_needs_merging(&code, save_temps))
+                .map(|flag| Merging::Because(format!("the link has {flag}"))),
+        };
         Ok(Self {
-            sharding: sharded.then_some(sharding),
+            sharding: is_sharded.then_some(sharding),
+            merging,
+            for_apple_linker: finish_locally,
             real_lines: tuning.real_lines || code.remarks.is_some() || prints_remarks || save_temps,
             codegen_only: flags.has("-flto-codegen-only"),
             save_temps,
@@ -50,6 +72,15 @@ impl LtoOptions {
             && self.code.remarks.is_none()
             && !reports.iter().any(|name| has_llvm_option(&self.code, name))
     }
+}
+
+/// The planner counts on the usual inliner, and has no whole program to save.
+fn flag_that_needs_merging(code: &CodeOptions, save_temps: bool) -> Option<String> {
+    let steers_inliner = |arg: &&String| arg.split('=').next().is_some_and(|it| it.contains("inlin"));
+    let inliner = code.llvm_args.iter().find(steers_inliner);
+    (save_temps.then(|| "-save-temps".to_owned()))
+        .or((code.opt_level < 2).then(|| format!("--lto-O{}", code.opt_level)))
+        .or(inliner.map(|arg| format!("-mllvm {arg}")))
 }
 
 fn has_llvm_option(code: &CodeOptions, prefix: &str) -> bool {

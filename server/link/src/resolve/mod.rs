@@ -18,6 +18,8 @@ use crate::{
     read::{Inputs, ObjectId},
 };
 
+const MADE_BY_THE_EMITTER: [&str; 3] = ["_objc_msgSend$", "section$", "segment$"];
+
 pub struct Loaded {
     pub object: ObjectId,
     /// For an archive member, the symbol or flag that loaded it.
@@ -30,6 +32,7 @@ pub struct Duplicate {
 }
 
 /// A bitcode object in the link.
+#[derive(Clone)]
 pub struct Module {
     pub object: ObjectId,
     /// One for each of its symbols.
@@ -47,6 +50,8 @@ pub struct Resolved {
     pub used_libraries: BTreeSet<usize>,
     /// Symbols that are hidden because their definition is from a `-load_hidden` archive.
     pub hidden_symbols: BTreeSet<String>,
+    /// A symbol that the output of LTO refers to, and that nothing defines.
+    pub undefined: Option<String>,
 }
 
 /// `generated` holds the symbols that the output of LTO refers to, once there is any.
@@ -87,7 +92,13 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
             matches!(table.get(name).state, State::Defined(won) if won.owner == Some(id) && won.hidden)
         })
     });
+    let is_undefined = |name: &&String| {
+        matches!(table.get(name).state, State::Undefined)
+            && !MADE_BY_THE_EMITTER.iter().any(|it| name.starts_with(it))
+            && !options.flags.values("-U").any(|allowed| allowed == *name)
+    };
     Resolved {
+        undefined: generated.iter().find(is_undefined).cloned(),
         modules: modules.collect(),
         parts: order::parts(inputs, loaded, table),
         used_libraries: used_libraries.collect(),

@@ -1,11 +1,15 @@
 #include "assemble.h"
 
-#include "disguise.h"
-#include "marker.h"
-#include "names.h"
+#include "../summary/globals.h"
+#include "debug_info.h"
+#include "piece.h"
 
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/Module.h"
+#include "llvm/IR/EHPersonalities.h"
+#include "llvm/Linker/IRMover.h"
+#include "llvm/Support/SourceMgr.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -13,228 +17,181 @@ using namespace llvm;
 namespace ltod::shard {
 namespace {
 
-void insert(Module &M, GlobalValue *Global) {
-  if (auto *F = dyn_cast<Function>(Global))
+/// Merges the targets and the module flags by LLVM's own rules.
+Error addSettings(Module &M, const Recipe &Plan) {
+  IRMover Mover(M);
+  for (auto [Index, Text] : enumerate(concat<const StringRef>(Plan.Settings, Plan.NamedMetadata))) {
+    SMDiagnostic Complaint;
+    std::unique_ptr<Module> Part = parseAssemblyString(Text.str(), Complaint, M.getContext());
+    if (!Part)
+      return createStringError(Complaint.getMessage());
+    // The server puts a file's name for this in any message.
+    Part->setModuleIdentifier("<ltod:m" + utostr(Index) + ">");
+    if (Index >= Plan.Settings.size()) {
+      Part->setTargetTriple(M.getTargetTriple());
+      Part->setDataLayout(M.getDataLayout());
+    }
+    if (Error Bad = Mover.move(std::move(Part), {}, nullptr, false))
+      return Bad;
+  }
+  return Error::success();
+}
+
+void moveInto(Module &M, GlobalValue &Global) {
+  Global.removeFromParent();
+  if (auto *F = dyn_cast<Function>(&Global))
     M.getFunctionList().push_back(F);
-  else if (auto *Variable = dyn_cast<GlobalVariable>(Global))
+  else if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
     M.insertGlobalVariable(Variable);
-  else if (auto *Alias = dyn_cast<GlobalAlias>(Global))
+  else if (auto *Alias = dyn_cast<GlobalAlias>(&Global))
     M.insertAlias(Alias);
   else
-    M.insertIFunc(cast<GlobalIFunc>(Global));
+    M.insertIFunc(cast<GlobalIFunc>(&Global));
 }
 
-/// Aliases and block addresses cannot be declared, so no other shard's debug info may mention them.
-void forgetInMetadata(Constant *C) {
-  if (C->isUsedByMetadata())
-    ValueAsMetadata::handleRAUW(C, PoisonValue::get(C->getType()));
-  for (User *Outer : C->users())
-    if (isa<Constant>(Outer) && !isa<GlobalValue>(Outer))
-      forgetInMetadata(cast<Constant>(Outer));
+/// Moves each slot's global into `M`, in the order of the slots.
+std::vector<GlobalValue *> joinPieces(Module &M, const Recipe &Plan,
+                                      ArrayRef<std::unique_ptr<Module>> Pieces) {
+  std::vector<GlobalValue *> Globals;
+  for (auto [Number, Origin] : enumerate(Plan.Origins)) {
+    Globals.push_back(Pieces[Origin.first]->getNamedValue((SlotPrefix + Twine(Number)).str()));
+    Globals.back()->setName("");
+    moveInto(M, *Globals.back());
+  }
+  for (const std::unique_ptr<Module> &Piece : Pieces) {
+    for (GlobalValue *Left : to_vector(make_pointer_range(Piece->global_values()))) {
+      StringRef Name = Left->getName();
+      if (size_t Number; Name.consume_front(PlaceholderPrefix) && !Name.getAsInteger(10, Number))
+        Left->replaceAllUsesWith(Globals[Number]);
+      else if (GlobalValue *Intrinsic = M.getNamedValue(Name))
+        Left->replaceAllUsesWith(Intrinsic);
+      else
+        moveInto(M, *Left);
+    }
+  }
+  return Globals;
 }
 
-bool staysBehind(const Module::ModuleFlagEntry &Flag) {
-  // The first would let a shard drop the virtual functions that only other shards call. The second
-  // names every hot function, and the tail computes it anew.
-  return Flag.Key->getString() == "Virtual Function Elim" || Flag.Key->getString() == "CG Profile";
+void tell(GlobalValue &Global, const Slot &Told) {
+  Global.setName(Told.Name);
+  Global.setLinkage(Told.Links);
+  if (Told.has(trait::Hidden) && !Global.hasLocalLinkage())
+    Global.setVisibility(GlobalValue::HiddenVisibility);
+  if (Told.has(trait::DSOLocal))
+    Global.setDSOLocal(true);
+  if (Told.has(trait::UnnamedAddress))
+    Global.setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+
+  if (auto *F = dyn_cast<Function>(&Global)) {
+    addCallerAttributes(*F, Told.Attributes);
+    if (Told.has(trait::NoReturn))
+      F->setDoesNotReturn();
+    if (Told.has(trait::NoUnwind))
+      F->setDoesNotThrow();
+    if (F->isDeclaration() && Told.has(trait::Described))
+      describeByName(*F);
+  } else if (auto *Variable = dyn_cast<GlobalVariable>(&Global)) {
+    Variable->setConstant(Told.has(trait::Constant));
+    if (Told.Alignment)
+      Variable->setAlignment(Align(Told.Alignment));
+    if (Told.has(trait::MergeableString)) {
+      Variable->clearMetadata();
+      // With a section, no pass raises its alignment beyond what the linker merges.
+      Variable->setSection("__TEXT,__cstring,cstring_literals");
+    }
+  }
 }
 
-/// Each shard has its own of the first two; Mach-O has no place for the others.
-bool staysBehind(const NamedMDNode &List) {
-  return is_contained({"llvm.module.flags", "llvm.dbg.cu", "llvm.ident", "llvm.commandline"},
-                      List.getName());
+void addInitializers(Module &M, const Recipe &Plan, ArrayRef<GlobalValue *> Globals) {
+  for (bool Destructors : {false, true}) {
+    SmallVector<Constant *> Entries;
+    for (const Initializer &Each : Plan.Initializers)
+      if (Each.IsDestructor == Destructors)
+        Entries.push_back(ConstantStruct::getAnon(
+            {ConstantInt::get(Type::getInt32Ty(M.getContext()), Each.Priority),
+             Globals[Each.Function], Constant::getNullValue(Globals[Each.Function]->getType())}));
+    if (Entries.empty())
+      continue;
+    auto *List = ArrayType::get(Entries[0]->getType(), Entries.size());
+    new GlobalVariable(M, List, false, Linkage::AppendingLinkage, ConstantArray::get(List, Entries),
+                       Destructors ? "llvm.global_dtors" : "llvm.global_ctors");
+  }
+}
+
+/// LLVM knows by its name that a personality does nothing where nothing is caught. Under a shared
+/// name it would get tables.
+void dropIdlePersonality(Function &F) {
+  if (F.hasPersonalityFn() && isNoOpWithoutInvoke(classifyEHPersonality(F.getPersonalityFn())) &&
+      none_of(F, [](const BasicBlock &Block) { return Block.isEHPad(); }))
+    F.setPersonalityFn(nullptr);
 }
 
 } // namespace
 
-Assembler::Assembler(Program &Whole, DebugLists &Lists, SharedTypes &Types, const Settings &How)
-    : Whole(Whole), Lists(Lists), Types(Types), How(How), Parked(Whole.Symbols.size()) {
-  Lists.clear();
-  Types.declareAll();
-  for (SymbolId Id : Whole.ids())
-    park(Id);
-}
+Expected<std::unique_ptr<Module>>
+assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, LLVMContext &Context) {
+  auto M = std::make_unique<Module>("ld-temp.o", Context);
+  M->setSourceFileName("");
+  if (Error Bad = addSettings(*M, Plan))
+    return Bad;
+  M->setModuleInlineAsm(Plan.Assembly);
 
-void Assembler::park(SymbolId Id) {
-  Symbol &Each = Whole[Id];
-  GlobalValue &Global = *Each.Value;
-  if (!isa<Function, GlobalVariable>(Global))
-    forgetInMetadata(&Global);
-  if (auto *F = dyn_cast<Function>(&Global))
-    for (BasicBlock &Block : *F)
-      if (BlockAddress *Address = BlockAddress::lookup(&Block))
-        forgetInMetadata(Address);
-  if (Each.IsCopied) {
-    auto &String = cast<GlobalVariable>(Global);
-    String.clearMetadata();
-    // With a section, no pass raises its alignment beyond what the linker merges.
-    if (!String.hasSection())
-      String.setSection("__TEXT,__cstring,cstring_literals");
-  } else if (!Global.isDeclaration()) {
-    // Its own shard must not discard it as unused.
-    if (Global.hasLinkOnceLinkage() && Each.UsedByOtherShards)
-      Global.setLinkage(GlobalValue::getWeakLinkage(Global.hasLinkOnceODRLinkage()));
-    Parked[Id] = std::make_unique<ParkedDefinition>(Global);
+  std::optional<PositionIndex> Index;
+  if (Hidden)
+    Index.emplace(*Hidden);
+  std::vector<std::unique_ptr<Module>> Pieces;
+  for (uint32_t Source : seq<uint32_t>(Plan.Sources.size())) {
+    Expected<std::string> Bitcode = cutPiece(Plan, Source, Index ? &*Index : nullptr);
+    if (!Bitcode)
+      return Bitcode.takeError();
+    if (Error Bad = parseBitcodeFile({*Bitcode, ""}, Context).moveInto(Pieces.emplace_back()))
+      return Bad;
   }
-  bool IsLocal = Global.hasLocalLinkage();
-  if (Parked[Id])
-    Parked[Id]->declare();
-  Global.removeFromParent();
-  if (IsLocal)
-    Global.setName("");
-}
 
-void Assembler::send(const Shard &Plan, uint32_t Position, Receiver Send) {
-  Module M("", Whole.Merged.getContext());
-  addModuleState(M, Plan, Position == 0);
-  for (SymbolId Id : Plan.Owned)
-    addDefinition(M, Id);
-  for (SymbolId Id : Plan.Imported)
-    addImport(M, Id);
-  for (SymbolId Id : Plan.Folded)
-    Parked[Id]->showContents();
-
-  std::vector<DICompileUnit *> Filled = Lists.fill(Plan.Owned, Plan.Remainders);
-  for (DICompositeType *Type : Plan.Types)
-    Types.define(Type);
-  MetadataWalk Walk(M.getContext());
-  addDebugInfo(M, Plan, Filled, Walk);
-  nameLocals(M);
-  addUsedLists(M, Position == 0);
-
-  Unit About{Position, Plan.Name, Plan.Weight};
-  for (SymbolId Id : Plan.Owned)
-    if (isa<Function>(Whole[Id].Value))
-      About.Functions.emplace_back(Whole[Id].Value->getName(), Whole[Id].Origin);
-  sendDisguised(M, Walk, How.RealLines, About, Send);
-
-  for (DICompileUnit *Each : Filled)
-    DebugLists::clear(*Each);
-  for (DICompositeType *Type : Plan.Types)
-    Types.declare(Type);
-  takeBack();
-}
-
-void Assembler::addModuleState(Module &M, const Shard &Plan, bool IsFirst) const {
-  const Module &Merged = Whole.Merged;
-  M.setDataLayout(Merged.getDataLayout());
-  M.setTargetTriple(Merged.getTargetTriple());
-  if (Plan.HasModuleAssembly)
-    M.setModuleInlineAsm(Merged.getModuleInlineAsm());
-
-  SmallVector<Module::ModuleFlagEntry> Flags;
-  Merged.getModuleFlagsMetadata(Flags);
-  for (const Module::ModuleFlagEntry &Flag : Flags)
-    if (!staysBehind(Flag))
-      M.addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
-
-  if (IsFirst)
-    for (NamedMDNode &List : Whole.Merged.named_metadata())
-      if (!staysBehind(List))
-        for (MDNode *Entry : List.operands())
-          M.getOrInsertNamedMetadata(List.getName())->addOperand(Entry);
-}
-
-void Assembler::addDefinition(Module &M, SymbolId Id) {
-  const Symbol &Each = Whole[Id];
-  insert(M, Each.Value);
-  Lent.push_back(Id);
-  Parked[Id]->define();
-  if (!Each.Value->hasLocalLinkage() || !Each.UsedByOtherShards)
-    return;
-
-  // A private symbol has no name to keep. Any other stays local under its own, which backtraces
-  // and order files need, and which as a global could capture another object's references.
-  GlobalValue *Shared = Each.Value;
-  if (Shared->hasPrivateLinkage() && !Each.IsPinned) {
-    Shared->setLinkage(GlobalValue::ExternalLinkage);
-    Shared->setName(sharedName(Each));
-  } else {
-    Shared = GlobalAlias::create(GlobalValue::ExternalLinkage, sharedName(Each), Each.Value);
-    Shared->setThreadLocalMode(Each.Value->getThreadLocalMode());
-    // Or Apple's linker would strip the source name as a dead atom of no size.
-    if (How.ForAppleLinker)
-      M.appendModuleInlineAsm(".alt_entry \"_" + Shared->getName().str() + '"');
+  std::vector<GlobalValue *> Globals = joinPieces(*M, Plan, Pieces);
+  SmallVector<GlobalValue *> Used, CompilerUsed;
+  for (auto [Global, Told] : zip(Globals, Plan.Slots)) {
+    tell(*Global, Told);
+    if (Told.has(trait::Used))
+      Used.push_back(Global);
+    if (Told.has(trait::CompilerUsed))
+      CompilerUsed.push_back(Global);
   }
-  Shared->setVisibility(GlobalValue::HiddenVisibility);
+  addInitializers(*M, Plan, Globals);
+  appendToUsed(*M, Used);
+  appendToCompilerUsed(*M, CompilerUsed);
+  listCompileUnits(*M, Plan, Pieces);
+  return M;
 }
 
-void Assembler::addImport(Module &M, SymbolId Id) {
-  insert(M, Whole[Id].Value);
-  Lent.push_back(Id);
-  if (Parked[Id] && GlobalValue::isLocalLinkage(Parked[Id]->linkage()))
-    Whole[Id].Value->setName(sharedName(Whole[Id]));
-}
-
-/// Locals come last, so that each gets its source name unless this shard has another use for it.
-void Assembler::nameLocals(Module &M) {
-  StringMap<unsigned> Clashes;
-  for (bool Pinned : {true, false})
-    for (SymbolId Id : Lent) {
-      const Symbol &Each = Whole[Id];
-      if (!Each.Value->hasLocalLinkage() || Each.IsPinned != Pinned || Each.Name.empty())
-        continue;
-      std::string Name = Each.Name;
-      while (M.getNamedValue(Name))
-        Name = Each.Name + "." + std::to_string(++Clashes[Each.Name]);
-      Each.Value->setName(Name);
+void dropImportedFunctions(Module &M) {
+  for (Function &F : M)
+    if (F.hasAvailableExternallyLinkage()) {
+      bool IsDescribed = F.getSubprogram();
+      F.deleteBody();
+      if (IsDescribed)
+        describeByName(F);
     }
 }
 
-void Assembler::addUsedLists(Module &M, bool IsFirst) const {
-  SmallVector<GlobalValue *> Used, CompilerUsed;
-  for (SymbolId Id : Lent) {
-    const Symbol &Each = Whole[Id];
-    // The first shard speaks for what no shard defines.
-    if (Each.Value->isDeclarationForLinker() && (Each.NeedsOwner || !IsFirst))
+void finishNames(Module &M, const Recipe &Plan) {
+  for_each(M, dropIdlePersonality);
+  for (const Slot &Each : Plan.Slots) {
+    GlobalValue *Global = Each.Afterwards ? M.getNamedValue(Each.Name) : nullptr;
+    if (!Global)
       continue;
-    if (Each.InUsed)
-      Used.push_back(Each.Value);
-    if (Each.InCompilerUsed)
-      CompilerUsed.push_back(Each.Value);
-  }
-  appendToUsed(M, Used);
-  appendToCompilerUsed(M, CompilerUsed);
-}
-
-void Assembler::addDebugInfo(Module &M, const Shard &Plan, ArrayRef<DICompileUnit *> Filled,
-                             MetadataWalk &Walk) {
-  for (SymbolId Id : Lent)
-    if (auto *Object = dyn_cast<GlobalObject>(Whole[Id].Value))
-      Walk.add(*Object);
-  for (NamedMDNode &List : M.named_metadata())
-    Walk.add(List);
-  for (DICompileUnit *Unit : Filled)
-    Walk.add(Unit);
-  for (DICompositeType *Type : Plan.Types)
-    Walk.add(Type);
-
-  // What only metadata mentions is declared, but gets no alias: -g must not change the code.
-  for (size_t Next = 0; Next < Walk.Globals.size(); ++Next) {
-    GlobalValue *Mentioned = Walk.Globals[Next];
-    if (Mentioned->getParent())
+    auto [Name, Links, AliasName] = *Each.Afterwards;
+    Global->setName(Name);
+    Global->setLinkage(Links);
+    if (!AliasName)
       continue;
-    addImport(M, Whole.idOf(Mentioned));
-    Walk.add(*cast<GlobalObject>(Mentioned));
-    if (const Symbol &Copy = Whole[Whole.idOf(Mentioned)]; Copy.IsCopied)
-      for (SymbolId Used : Copy.Uses)
-        Walk.Globals.insert(Whole[Used].Value);
+    GlobalAlias *Alias = GlobalAlias::create(Linkage::ExternalLinkage, *AliasName, Global);
+    Alias->setThreadLocalMode(Global->getThreadLocalMode());
+    Alias->setVisibility(GlobalValue::HiddenVisibility);
+    // Or Apple's linker would strip the source name as a dead atom of no size.
+    if (Plan.ForAppleLinker)
+      M.appendModuleInlineAsm((".alt_entry \"_" + *AliasName + "\"").str());
   }
-  listCompileUnits(M, Plan, Types, Walk);
-}
-
-void Assembler::takeBack() {
-  for (SymbolId Id : Lent) {
-    GlobalValue &Global = *Whole[Id].Value;
-    bool IsLocal =
-        GlobalValue::isLocalLinkage(Parked[Id] ? Parked[Id]->linkage() : Global.getLinkage());
-    Global.removeFromParent();
-    if (IsLocal)
-      Global.setName("");
-    if (Parked[Id] && !Global.isDeclaration())
-      Parked[Id]->declare();
-  }
-  Lent.clear();
 }
 
 } // namespace ltod::shard

@@ -1,38 +1,21 @@
-// Puts one shard at a time together from the pieces of the merged module, and sends it.
+// Puts a shard together from its recipe, and readies it for code generation.
 #pragma once
 
-#include "metadata_walk.h"
-#include "parked.h"
-#include "partition.h"
+#include "../positions.h"
+#include "recipe.h"
+
+#include "llvm/IR/Module.h"
 
 namespace ltod::shard {
 
-class Assembler {
-public:
-  /// Takes the merged module apart.
-  Assembler(Program &Whole, DebugLists &Lists, SharedTypes &Types, const Settings &How);
+/// Without `Hidden`, the real lines and paths stay.
+llvm::Expected<std::unique_ptr<llvm::Module>>
+assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, llvm::LLVMContext &Context);
 
-  void send(const Shard &Plan, uint32_t Position, Receiver Send);
+/// Once the inliner has had them, imported functions would only cost time.
+void dropImportedFunctions(llvm::Module &M);
 
-private:
-  void park(SymbolId Id);
-  void addModuleState(llvm::Module &M, const Shard &Plan, bool IsFirst) const;
-  void addDefinition(llvm::Module &M, SymbolId Id);
-  void addImport(llvm::Module &M, SymbolId Id);
-  void nameLocals(llvm::Module &M);
-  void addUsedLists(llvm::Module &M, bool IsFirst) const;
-  void addDebugInfo(llvm::Module &M, const Shard &Plan,
-                    llvm::ArrayRef<llvm::DICompileUnit *> Filled, MetadataWalk &Walk);
-  void takeBack();
-
-  Program &Whole;
-  DebugLists &Lists;
-  SharedTypes &Types;
-  const Settings &How;
-  /// By symbol; null for what was a declaration all along.
-  std::vector<std::unique_ptr<ParkedDefinition>> Parked;
-  /// The symbols that are in the shard being sent.
-  std::vector<SymbolId> Lent;
-};
+/// Gives the shared locals their own names back, and the aliases by which other shards reach them.
+void finishNames(llvm::Module &M, const Recipe &Plan);
 
 } // namespace ltod::shard

@@ -1,0 +1,182 @@
+//! Follows a plan, wave by wave. A shard whose key hits costs no process.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use futures::{StreamExt, stream::FuturesUnordered};
+use ltod_jobs::{Code, CompileJob, Stage, SymbolKind, frame};
+use ltod_plan::{Linking, Module, Plan, Settings, Shard, fingerprint, symbol_name};
+use ltod_shared::{Digest, Key};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use tokio::task::block_in_place;
+
+use super::{
+    Generated, Lto,
+    summaries::Summarized,
+    unit::{self, Finished, Unit},
+};
+use crate::read::ObjectId;
+
+pub const FITS_ONE_SHARD: &str = "the program fits in one shard";
+
+/// Why the modules must be merged.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unplanned(pub String);
+
+pub struct Source<'a> {
+    pub name: &'a str,
+    pub summary: &'a Summarized,
+    pub linking: Linking<'a>,
+}
+
+pub struct Cut<'a> {
+    pub lto: &'a Lto<'a>,
+    pub sources: Vec<Source<'a>>,
+    pub settings: Settings,
+    /// The object of a function, from its IR name and the index of its source.
+    pub origin: &'a (dyn Fn(&[u8], u32) -> Option<ObjectId> + Sync),
+}
+
+enum Found {
+    Finished(Finished),
+    /// With the shortcut that is to lead to it next time.
+    Unit(Unit, Option<Key>),
+}
+
+impl Cut<'_> {
+    pub async fn compile(&self, generated: &mut Generated) -> Result<()> {
+        let mut started = Instant::now();
+        let modules = self.sources.iter().map(|source| Module {
+            file: source.summary.module.to_string(),
+            slim_file: source.summary.slim.map(|slim| slim.to_string()),
+            summary: &source.summary.summary,
+            linking: source.linking,
+        });
+        let modules: Vec<_> = modules.collect();
+        let plan = block_in_place(|| Plan::new(&modules, self.settings));
+        let mut plan = plan.map_err(|it| {
+            Unplanned(format!("{} {}", self.sources[it.module].name, it.reason))
+        })?;
+        if self.settings.stage == Stage::Head && plan.instructions() <= self.settings.size.into() {
+            bail!(Unplanned(FITS_ONE_SHARD.to_owned()));
+        }
+        self.lto.workspace.executor.warm_emitter();
+
+        let mut wave = block_in_place(|| plan.first_wave());
+        for stage in 1.. {
+            let found = wave.into_par_iter().map(|shard| self.find(shard, stage));
+            let found = block_in_place(|| found.collect::<Result<Vec<_>>>())?;
+            generated.time("plan", started);
+            started = Instant::now();
+            let finished = self.finish(found, generated.runs.len()).await?;
+            generated.time("compile", started);
+
+            started = Instant::now();
+            let objects = finished.iter().flat_map(|unit| &unit.object);
+            let symbols = objects.flat_map(|object| &object.stored.symbols);
+            let undefined = symbols.filter(|symbol| symbol.kind == SymbolKind::Undefined);
+            wave = block_in_place(|| plan.next_wave(undefined.map(|it| it.name.as_str())));
+            for unit in finished {
+                generated.written += u32::from(unit.run.compiled);
+                generated.push(unit);
+            }
+            if wave.is_empty() {
+                break;
+            }
+        }
+        self.name_settings(generated);
+        generated.time("plan", started);
+        Ok(())
+    }
+
+    /// A recipe names its modules by digest. Where none of them has changed, it leads straight to
+    /// the finished object.
+    fn find(&self, shard: Shard, stage: u32) -> Result<Found> {
+        let Lto {
+            options, workspace, ..
+        } = self.lto;
+        let origins = shard.functions.iter().filter_map(|(name, source)| {
+            Some((symbol_name(name), (self.origin)(name, *source)?))
+        });
+        let (name, origins) = (shard.recipe.contents.name.clone(), origins.collect());
+        let how = (&options.code, self.settings.stage, options.real_lines);
+        let recipe = Digest::of(&frame::encode(&(how, &shard.recipe))?);
+        let shortcut = (options.cacheable()).then(|| workspace.key("shortcut", &recipe).finish());
+        let known = shortcut.map(|key| unit::follow_shortcut(workspace, &key, &name));
+        if let Some(mut finished) = known.transpose()?.flatten() {
+            finished.run.origins = origins;
+            return Ok(Found::Finished(finished));
+        }
+
+        let modules = shard.modules.iter().map(|index| {
+            let source = self.sources[*index as usize].summary;
+            Ok((&source.summary, source.details(workspace)?))
+        });
+        let (mut hash, positions) = fingerprint(&shard.recipe, &modules.collect::<Result<Vec<_>>>()?);
+        if options.real_lines {
+            hash = Digest::of(&frame::encode(&(hash, &positions))?).0;
+        }
+        let positions = (!options.real_lines).then_some(positions);
+        let substitutions = positions.clone().unwrap_or_default().into();
+        let job = CompileJob {
+            options: options.code.clone(),
+            stage: self.settings.stage,
+            code: Code::Shard {
+                recipe: shard.recipe.into(),
+                positions,
+            },
+        };
+        let key = shortcut.map(|_| unit::key(workspace, &job, hash));
+        let unit = Unit {
+            name,
+            key: key.transpose()?,
+            job,
+            substitutions,
+            cost: shard.cost,
+            stage,
+            origins,
+        };
+        Ok(Found::Unit(unit, shortcut))
+    }
+
+    /// In the order given.
+    async fn finish(&self, found: Vec<Found>, earlier: usize) -> Result<Vec<Finished>> {
+        let (workspace, total) = (self.lto.workspace, found.len());
+        let (mut finished, mut units) = (Vec::new(), Vec::new());
+        for (position, found) in found.into_iter().enumerate() {
+            match found {
+                Found::Finished(unit) => finished.push((position, unit)),
+                Found::Unit(unit, shortcut) => units.push((position, unit, shortcut)),
+            }
+        }
+        // The first to ask for a core gets it, whatever comes after.
+        units.sort_by_key(|(_, unit, _)| std::cmp::Reverse(unit.cost));
+        let finish = |(position, unit, shortcut): (usize, Unit, Option<Key>)| async move {
+            let unit = unit.finish(workspace).await?;
+            if let Some(shortcut) = shortcut {
+                block_in_place(|| unit::remember_shortcut(workspace, &shortcut, &unit))?;
+            }
+            anyhow::Ok((position, unit))
+        };
+        let mut running: FuturesUnordered<_> = units.into_iter().map(finish).collect();
+        while let Some(unit) = running.next().await {
+            finished.push(unit?);
+            (self.lto).progress("compile", earlier + finished.len(), earlier + total);
+        }
+        finished.sort_by_key(|(position, _)| *position);
+        Ok(finished.into_iter().map(|(_, unit)| unit).collect())
+    }
+
+    /// A shard knows each distinct set of module flags by its number, and not by a file that has it.
+    fn name_settings(&self, generated: &mut Generated) {
+        for said in &mut generated.diagnostics {
+            let mut seen = FxHashSet::default();
+            let firsts = (self.sources.iter()).filter(|it| seen.insert(&it.summary.summary.settings));
+            for (index, source) in firsts.enumerate() {
+                said.message = (said.message).replace(&format!("<ltod:m{index}>"), source.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,387 @@
+#include "globals.h"
+
+#include "../types.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/LTO/LTO.h"
+
+using namespace llvm;
+
+namespace ltod {
+namespace {
+
+uint32_t when(bool Holds, uint32_t Flag) { return Holds ? Flag : 0; }
+
+/// Gathers the globals that one definition refers to.
+class References {
+public:
+  explicit References(const SourceModule &Source) : Source(Source) {}
+
+  void add(const Value *Operand, bool MustBeNear = false) {
+    auto *C = dyn_cast_or_null<Constant>(Operand);
+    if (!C || isa<ConstantData>(C))
+      return;
+    if (auto *Address = dyn_cast<BlockAddress>(C))
+      return add(Address->getFunction(), true);
+    if (auto *Global = dyn_cast<GlobalValue>(C))
+      return note(Global, manner::Address | when(MustBeNear, manner::Near), 0);
+    if (!Seen[MustBeNear].insert(C).second)
+      return;
+    // x86-64 cannot relocate a difference between symbols of two objects.
+    MustBeNear |= Operator::getOpcode(C) == Instruction::Sub;
+    for (const Value *Part : C->operands())
+      add(Part, MustBeNear);
+  }
+
+  void note(const GlobalValue *Global, uint8_t Manner, uint32_t Calls) {
+    if (std::optional<uint32_t> Index = Source.indexOf(Global)) {
+      GlobalUse &Use = All.insert({*Index, {*Index, 0, 0}}).first->second;
+      Use.Manner |= Manner;
+      Use.Calls += Calls;
+    }
+  }
+
+  std::vector<GlobalUse> take() {
+    auto Uses = make_second_range(All);
+    return {Uses.begin(), Uses.end()};
+  }
+
+private:
+  const SourceModule &Source;
+  SmallMapVector<uint32_t, GlobalUse, 16> All;
+  SmallPtrSet<const Constant *, 16> Seen[2];
+};
+
+/// The blocks that every path to a return passes.
+SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F) {
+  DominatorTree Dominators(F);
+  BasicBlock *Last = nullptr;
+  for (BasicBlock &Block : F)
+    if (isa<ReturnInst>(Block.getTerminator()) && Dominators.isReachableFromEntry(&Block))
+      Last = Last ? Dominators.findNearestCommonDominator(Last, &Block) : &Block;
+  SmallPtrSet<const BasicBlock *, 8> Passed;
+  for (DomTreeNode *Node = Last ? Dominators[Last] : nullptr; Node; Node = Node->getIDom())
+    Passed.insert(Node->getBlock());
+  return Passed;
+}
+
+constexpr int InstructionCost = 5, CallPenalty = 25;
+
+int callCost(size_t Arguments) { return CallPenalty + InstructionCost * (1 + Arguments); }
+
+/// As the inliner counts it, without knowing the target or the caller.
+int inlineCost(const Instruction &I) {
+  if (auto *Intrinsic = dyn_cast<IntrinsicInst>(&I))
+    return Intrinsic->isAssumeLikeIntrinsic() ? 0 : InstructionCost;
+  if (auto *Call = dyn_cast<CallBase>(&I))
+    return callCost(Call->arg_size());
+  if (auto *Switch = dyn_cast<SwitchInst>(&I))
+    return InstructionCost * std::min(2 * Switch->getNumCases(), 4 + Switch->getNumCases());
+  auto *Address = dyn_cast<GetElementPtrInst>(&I);
+  auto *Branch = dyn_cast<BranchInst>(&I);
+  bool IsFree = (Address && Address->hasAllConstantIndices()) ||
+                (Branch && Branch->isUnconditional()) ||
+                isa<PHINode, ReturnInst, UnreachableInst, AllocaInst, ExtractValueInst, FreezeInst,
+                    TruncInst, ZExtInst, BitCastInst, PtrToIntInst, IntToPtrInst>(I);
+  return IsFree ? 0 : InstructionCost;
+}
+
+/// The inliner also looks through a pointer to its caller's stack.
+bool helpsTheInliner(const Value *Argument) {
+  return isa<Constant>(Argument) || isa<AllocaInst>(Argument->stripInBoundsConstantOffsets());
+}
+
+void summarizeBody(Function &F, References &Found, GlobalSummary &Into) {
+  bool IsOpaque = F.hasOptNone() || F.hasFnAttribute(Attribute::Naked) || F.isPresplitCoroutine();
+  bool Unwinds = IsOpaque, CanBeCopied = !F.hasPrefixData() && !F.hasPrologueData();
+  SmallPtrSet<const BasicBlock *, 8> BeforeReturn = blocksBeforeReturn(F);
+  int64_t Cost = -callCost(F.arg_size());
+  for (const Instruction &I : instructions(F)) {
+    ++Into.Weight;
+    Cost += inlineCost(I);
+    auto *Call = dyn_cast<CallBase>(&I);
+    if (!Call) {
+      for (const Value *Operand : I.operands())
+        Found.add(Operand);
+      continue;
+    }
+    auto *Assembly = dyn_cast<InlineAsm>(Call->getCalledOperand());
+    bool HasText = Assembly && !Assembly->getAsmString().trim().empty();
+    if (HasText)
+      Into.Assembly += (Assembly->getAsmString() + "\n").str();
+    // Assembly may subtract the symbols that it is handed.
+    for (const Value *Operand : drop_end(Call->operands()))
+      Found.add(Operand, HasText);
+    CanBeCopied &= !Call->cannotDuplicate();
+
+    auto *Callee = dyn_cast<GlobalValue>(Call->getCalledOperand());
+    if (!Callee || Callee->getValueType() != Call->getFunctionType() ||
+        Callee->getName().starts_with("llvm.")) {
+      Found.add(Call->getCalledOperand());
+      Unwinds |= !Call->doesNotThrow();
+      continue;
+    }
+    // An invoke's handler may return although its callee does not.
+    bool Precedes = !IsOpaque && isa<CallInst>(Call) && BeforeReturn.contains(I.getParent());
+    Found.note(Callee,
+               when(any_of(Call->args(), helpsTheInliner), manner::ConstantArgument) |
+                   when(!Call->doesNotThrow(), manner::MayUnwind) |
+                   when(Precedes, manner::PrecedesReturn),
+               1);
+  }
+  // A resume passes on only what some call threw.
+  Into.Traits |= when(Unwinds, trait::UnwindsItself);
+  // A single block has half as much again to spend.
+  Into.Size = std::clamp<int64_t>(F.size() == 1 ? Cost * 2 / 3 : Cost, 0, INT32_MAX);
+  bool IsInlinable = !IsOpaque && CanBeCopied && !F.hasFnAttribute(Attribute::NoInline) &&
+                     none_of(F, [](const BasicBlock &Block) { return Block.hasAddressTaken(); }) &&
+                     isInlineViable(F).isSuccess();
+  Into.Traits |= when(IsInlinable, trait::Inlinable);
+}
+
+uint64_t mixType(uint64_t Hash, const Type *T) {
+  Hash = mix(mix(Hash, T->getTypeID()), T->getPrimitiveSizeInBits().getKnownMinValue());
+  if (auto *Array = dyn_cast<ArrayType>(T))
+    Hash = mix(Hash, Array->getNumElements());
+  for (const Type *Part : T->subtypes())
+    Hash = mixType(Hash, Part);
+  return Hash;
+}
+
+bool helpsCallers(unsigned Index, Attribute::AttrKind Kind) {
+  using A = Attribute;
+  if (Index == AttributeList::FunctionIndex)
+    return is_contained({A::Memory, A::NoFree, A::NoSync, A::WillReturn, A::NoRecurse,
+                         A::MustProgress, A::NoCallback, A::Cold},
+                        Kind);
+  if (Index == AttributeList::ReturnIndex)
+    return is_contained({A::NonNull, A::NoAlias, A::NoUndef, A::Alignment, A::Dereferenceable,
+                         A::DereferenceableOrNull, A::Range},
+                        Kind);
+  return is_contained({A::Captures, A::ReadNone, A::ReadOnly, A::WriteOnly, A::NoFree, A::Returned},
+                      Kind);
+}
+
+std::vector<CallerAttribute> callerAttributes(const Function &F) {
+  std::vector<CallerAttribute> Useful;
+  AttributeList All = F.getAttributes();
+  for (unsigned Index : All.indexes())
+    for (Attribute Each : All.getAttributes(Index)) {
+      if (Each.isStringAttribute() || !helpsCallers(Index, Each.getKindAsEnum()))
+        continue;
+      CallerAttribute Told{Index, Each.getKindAsEnum(), {0, 0}};
+      if (Each.isIntAttribute())
+        Told.Values.first = Each.getValueAsInt();
+      if (Each.isConstantRangeAttribute()) {
+        const ConstantRange &Range = Each.getRange();
+        if (Range.getBitWidth() > 64)
+          continue;
+        Told.Values = {Range.getLower().getZExtValue(), Range.getUpper().getZExtValue()};
+      }
+      Useful.push_back(Told);
+    }
+  return Useful;
+}
+
+void summarizeFunction(Function &F, References &Found, GlobalSummary &Into) {
+  Into.Kind = GlobalSummary::Function;
+  Into.Fingerprint = mix(mixType(F.getCallingConv(), F.getFunctionType()), F.isVarArg());
+  Into.Traits |= when(F.getSubprogram(), trait::Described) |
+                 when(F.doesNotReturn(), trait::NoReturn) | when(F.doesNotThrow(), trait::NoUnwind);
+  if (F.isDeclaration())
+    return;
+  Into.Traits |= when(F.hasFnAttribute(Attribute::AlwaysInline), trait::AlwaysInline) |
+                 when(F.hasFnAttribute(Attribute::InlineHint), trait::InlineHint) |
+                 when(F.hasOptSize(), trait::OptimizedForSize) |
+                 when(F.hasMinSize(), trait::Minsize);
+  if (!F.hasLocalLinkage())
+    Into.Attributes = callerAttributes(F);
+  summarizeBody(F, Found, Into);
+}
+
+bool isOnlyRead(const Value &Pointer, SmallPtrSetImpl<const Value *> &Seen) {
+  return all_of(Pointer.uses(), [&](const Use &Each) {
+    const User *By = Each.getUser();
+    if (auto *Load = dyn_cast<LoadInst>(By))
+      return Load->isSimple();
+    if (auto *Copy = dyn_cast<MemTransferInst>(By))
+      return !Copy->isVolatile() && &Each == &Copy->getRawSourceUse();
+    if (isa<GEPOperator, PHINode, SelectInst>(By))
+      return !Seen.insert(By).second || isOnlyRead(*By, Seen);
+    return isa<ICmpInst>(By);
+  });
+}
+
+bool isMergeableString(const GlobalVariable &Variable) {
+  if (!Variable.hasPrivateLinkage() || !Variable.isConstant() || !Variable.hasGlobalUnnamedAddr() ||
+      Variable.hasSection() || Variable.isThreadLocal() || Variable.getAlign().valueOrOne() > 16)
+    return false;
+  const Constant *Contents = Variable.getInitializer();
+  if (auto *Array = dyn_cast<ConstantDataArray>(Contents))
+    return Array->isCString();
+  Type *EmptyString = ArrayType::get(Type::getInt8Ty(Variable.getContext()), 1);
+  return Contents->getType() == EmptyString && Contents->isNullValue();
+}
+
+bool isObjectiveCLiteral(const GlobalVariable &Variable) {
+  const StringRef Sections[] = {"__objc_selrefs", "__objc_classrefs", "__cfstring", "__ustring",
+                                "cstring_literals"};
+  return any_of(Sections, [&](StringRef Each) { return Variable.getSection().contains(Each); });
+}
+
+/// Compilers give whole families of data one name: string literals, selectors, tables. The text
+/// that they lead to tells them apart.
+uint64_t mixContents(uint64_t Hash, const Constant *C, unsigned Depth) {
+  if (auto *Data = dyn_cast<ConstantDataSequential>(C))
+    return mix(Hash, Data->getRawDataValues());
+  if (Depth == 0 || isa<BlockAddress>(C))
+    return Hash;
+  if (auto *Global = dyn_cast<GlobalValue>(C); Global && !Global->hasPrivateLinkage())
+    return mix(Hash, Global->getName().split('.').first);
+  constexpr unsigned EnoughParts = 8;
+  for (unsigned Index : seq(isa<Function>(C) ? 0 : std::min(C->getNumOperands(), EnoughParts)))
+    Hash = mixContents(Hash, cast<Constant>(C->getOperand(Index)), Depth - 1);
+  return Hash;
+}
+
+void summarizeVariable(const GlobalVariable &Variable, GlobalSummary &Into) {
+  Into.Kind = GlobalSummary::Variable;
+  SmallPtrSet<const Value *, 16> Seen;
+  Into.Traits |= when(Variable.isConstant(), trait::Constant) |
+                 when(isOnlyRead(Variable, Seen), trait::OnlyRead);
+  if (Variable.isDeclaration())
+    return;
+  const DataLayout &Layout = Variable.getDataLayout();
+  Into.Size = std::min<uint64_t>(Layout.getTypeAllocSize(Variable.getValueType()), UINT32_MAX);
+  Into.Alignment = Variable.getPointerAlignment(Layout).value();
+  bool IsPlain = !Variable.isExternallyInitialized() && !Variable.isThreadLocal();
+  Into.Traits |= when(Variable.hasMetadata(LLVMContext::MD_dbg), trait::Described) |
+                 when(IsPlain, trait::PlainData) |
+                 when(Variable.hasSection() || Variable.hasImplicitSection(), trait::InSection) |
+                 when(isMergeableString(Variable), trait::MergeableString) |
+                 when(isObjectiveCLiteral(Variable), trait::ObjCLiteral) |
+                 when(Variable.getSection() == "llvm.metadata", trait::Annotation);
+  // A string's description never reaches a debugger.
+  if (Into.Traits & trait::MergeableString)
+    Into.Traits &= ~trait::Described;
+  if (Variable.hasPrivateLinkage() || (Variable.hasLocalLinkage() && Variable.hasSection()))
+    Into.Fingerprint = mixContents(0, Variable.getInitializer(), 4);
+}
+
+/// The names that passes or code generation may start to use.
+class LibraryNames {
+public:
+  explicit LibraryNames(const Triple &Target) : Library(Target) {
+    for (const char *Name : lto::LTO::getRuntimeLibcallSymbols(Target))
+      Runtime.insert(Name);
+    Runtime.insert("__stack_chk_guard");
+  }
+
+  /// Listing them takes longer than summarizing a small module.
+  static const LibraryNames &of(const Triple &Target) {
+    static auto &Known = *new StringMap<LibraryNames>;
+    return Known.try_emplace(Target.str(), Target).first->second;
+  }
+
+  uint32_t traitsOf(StringRef Name) const {
+    LibFunc Known;
+    if (Runtime.contains(Name))
+      return trait::RuntimeCall | trait::LibraryName;
+    return when(Library.getLibFunc(Name, Known), trait::LibraryName);
+  }
+
+private:
+  TargetLibraryInfoImpl Library;
+  StringSet<> Runtime;
+};
+
+} // namespace
+
+std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source) {
+  Module &M = Source.module();
+  const LibraryNames &Reserved = LibraryNames::of(M.getTargetTriple());
+  ProfileSummaryInfo Profile(M);
+  std::vector<GlobalSummary> All(Source.Globals.size());
+  auto Mark = [&](const Value *Marked, uint32_t Trait) {
+    if (auto *Global = dyn_cast<GlobalValue>(Marked->stripPointerCasts()))
+      if (std::optional<uint32_t> Index = Source.indexOf(Global))
+        All[*Index].Traits |= Trait;
+  };
+
+  for (auto [Global, Into] : zip(Source.Globals, All)) {
+    Into.Name = Global->getName();
+    Into.Links = Global->getLinkage();
+    Into.Traits |= Reserved.traitsOf(Into.Name.split('.').first) & trait::LibraryName;
+    Into.Traits |= Reserved.traitsOf(Into.Name) | when(!Global->isDeclaration(), trait::Defined) |
+                   when(Global->hasHiddenVisibility(), trait::Hidden) |
+                   when(Global->isDSOLocal(), trait::DSOLocal) |
+                   when(Global->hasGlobalUnnamedAddr(), trait::UnnamedAddress);
+    References Found(Source);
+    bool IsAlias = !isa<Function, GlobalVariable>(Global);
+    for (const Value *Operand : Global->operands())
+      Found.add(Operand, IsAlias);
+    if (auto *F = dyn_cast<Function>(Global)) {
+      summarizeFunction(*F, Found, Into);
+      Into.Traits |= when(Profile.isFunctionEntryHot(F), trait::Hot);
+      if (F->hasPersonalityFn())
+        Mark(F->getPersonalityFn(), trait::Personality);
+    } else if (auto *Variable = dyn_cast<GlobalVariable>(Global)) {
+      summarizeVariable(*Variable, Into);
+    } else {
+      Into.Kind = GlobalSummary::Alias;
+      auto *Alias = dyn_cast<GlobalAlias>(Global);
+      bool IsPlain = Alias && isa<Function, GlobalVariable>(Alias->getAliasee());
+      Into.Traits |= when(IsPlain, trait::PlainAlias);
+    }
+    Into.Uses = Found.take();
+    if (!isa<Function>(Global))
+      Into.Weight = Into.Uses.size();
+  }
+
+  for (bool CompilerOnly : {false, true}) {
+    SmallVector<GlobalValue *> Members;
+    collectUsedGlobalVariables(M, Members, CompilerOnly);
+    for (GlobalValue *Member : Members)
+      Mark(Member, CompilerOnly ? trait::CompilerUsed : trait::Used);
+  }
+  return All;
+}
+
+void addCallerAttributes(Function &F, ArrayRef<CallerAttribute> Attributes) {
+  LLVMContext &Context = F.getContext();
+  const AttributeList Own = F.getAttributes();
+  for (auto [Index, Number, Values] : Attributes) {
+    auto Kind = Attribute::AttrKind(Number);
+    auto Has = [&, Index = Index](auto Any) { return Own.hasAttributeAtIndex(Index, Any); };
+    const Attribute::AttrKind Accesses[] = {Attribute::ReadNone, Attribute::ReadOnly,
+                                            Attribute::WriteOnly, Attribute::Writable};
+    if (Kind == Attribute::Memory) {
+      F.setMemoryEffects(F.getMemoryEffects() & MemoryEffects::createFromIntValue(Values.first));
+    } else if (Has(Kind) || (is_contained(Accesses, Kind) && any_of(Accesses, Has)) ||
+               (Kind == Attribute::Returned && Own.hasAttrSomewhere(Kind)) ||
+               (Kind == Attribute::Cold && Has(Attribute::Hot))) {
+      continue;
+    } else if (Kind == Attribute::Range) {
+      unsigned Bits = F.getReturnType()->getScalarSizeInBits();
+      F.addRangeRetAttr({APInt(Bits, Values.first), APInt(Bits, Values.second)});
+    } else {
+      F.addAttributeAtIndex(Index, Attribute::get(Context, Kind, Values.first));
+    }
+  }
+  // That attribute asks for the right to write the memory of arguments.
+  if (!isModSet(F.getMemoryEffects().getModRef(IRMemLocation::ArgMem)))
+    for (Argument &Parameter : F.args())
+      Parameter.removeAttr(Attribute::Writable);
+}
+
+} // namespace ltod
