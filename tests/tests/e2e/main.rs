@@ -8,6 +8,7 @@ mod corpus;
 mod csmith;
 mod debug_info;
 mod diagnostics;
+mod edit_fuzzer;
 mod engine;
 mod explain;
 mod farm;
