@@ -29,7 +29,6 @@ fn relinks_after_random_edits_equal_cold_links_and_run() {
     let fuzzer = Fuzzer {
         facts: Fact::all(),
         cached: Server::with_flags(&["--log-level", "warn"]),
-        cold: ColdServer::for_links(edits),
     };
     let fuzz = |index: usize| {
         let left = edits - index * edits_each;
@@ -67,7 +66,6 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
 struct Fuzzer {
     facts: Vec<Fact>,
     cached: Server,
-    cold: ColdServer,
 }
 
 /// Of the two links after one edit.
@@ -89,13 +87,14 @@ impl Fuzzer {
         build.update(program.sources());
         build.link(&self.cached).succeeds();
 
+        let mut cold_server = ColdServer::for_links(edits);
         let edit_and_check = |_| {
             history.edits.push(program.edit());
             build.update(program.sources());
             let relink = build.link(&self.cached).succeeds();
             let printed = build.project.run("app", &[]).assert_success().stdout;
             assert_eq!(printed, build.printed_on_host());
-            let cold = self.cold.assert_same_outputs(&build);
+            let cold = cold_server.assert_same_outputs(&build);
             assert!(cold.count("shards") > 1, "{}", cold.report);
             Reports {
                 relink: relink.report,
