@@ -28,6 +28,9 @@ impl Compiler {
             Program::Lua => &recipes::LUA,
             Program::QuickJs => &recipes::QUICKJS,
             Program::Libgit2 => &recipes::LIBGIT2,
+            Program::SpirvTools if variant.target == Target::Runnable => {
+                &recipes::RUNNABLE_SPIRV_TOOLS
+            }
             Program::SpirvTools => &recipes::SPIRV_TOOLS,
             Program::Generated(scale) => {
                 once(variant.program.sources(), |dir| {
@@ -151,8 +154,12 @@ fn compile_flags(variant: Variant, recipe: &Recipe) -> Vec<String> {
     let target = match variant.target {
         Target::Arm64 => "--target=arm64-apple-macos11".to_owned(),
         Target::Runnable => {
-            let glibc = crate::Target::runnable(Arch::X86_64).c_flags().join(" ");
-            format!("{glibc} {NOT_DARWIN}")
+            let host = crate::Target::runnable(Arch::X86_64);
+            let headers = match variant.program {
+                Program::SpirvTools => host.cxx_flags().join(" ") + " -include older_libcxx.h",
+                _ => host.c_flags().join(" "),
+            };
+            format!("{headers} {NOT_DARWIN}")
         }
     };
     let lto = if variant.thin { "thin" } else { "full" };

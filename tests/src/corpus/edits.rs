@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Build, Compiler, Program, Variant, copy_tree, once, short_hash};
+use super::{Build, Compiler, Program, Variant, copy_tree, once, ripgrep, short_hash};
 
 /// See `edits.toml`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,7 +26,11 @@ impl Edit {
     /// The program's series of edits, each of which changes its code.
     pub fn series(program: Program) -> Result<Vec<Edit>> {
         let mut all: BTreeMap<String, Vec<Edit>> = toml::from_str(include_str!("edits.toml"))?;
-        Ok(all.remove(&program.name()).unwrap_or_default())
+        let name = match program {
+            Program::Generated(_) => "generated".into(),
+            _ => program.name(),
+        };
+        Ok(all.remove(&name).unwrap_or_default())
     }
 
     /// Moves every line of `file` down and changes nothing else.
@@ -71,16 +75,17 @@ impl Variant {
         let root = once(base.dir.join(name), |root| {
             let tree = tempfile::tempdir()?;
             copy_tree(&self.program.sources(), tree.path())?;
-            let compiler = Compiler::new(self)?.editing(tree.path());
             let mut previous = base.clone();
             for (step, edit) in edits.iter().enumerate() {
                 edit.apply(tree.path()).context(edit.name.clone())?;
-                previous = rebuild(
-                    &compiler,
-                    &previous,
-                    &edit.file,
-                    root.join(step.to_string()),
-                )?;
+                let dir = root.join(step.to_string());
+                fs::create_dir_all(&dir)?;
+                previous = if self.program == Program::Ripgrep {
+                    ripgrep::rebuild(self, tree.path(), &previous, dir)?
+                } else {
+                    let compiler = Compiler::new(self)?.editing(tree.path());
+                    rebuild(&compiler, &previous, &edit.file, dir)?
+                };
             }
             Ok(())
         })?;
@@ -93,7 +98,6 @@ impl Variant {
 
 /// Compiles into `dir` the sources that are new since `previous` or that depend on `changed`.
 fn rebuild(compiler: &Compiler, previous: &Build, changed: &str, dir: PathBuf) -> Result<Build> {
-    fs::create_dir_all(&dir)?;
     let (mut objects, mut stale) = (Vec::new(), Vec::new());
     for source in compiler.sources()? {
         let name = compiler.object_name(&source);

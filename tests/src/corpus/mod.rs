@@ -6,10 +6,12 @@ mod edits;
 mod generated;
 mod recipes;
 mod ripgrep;
+mod spirv_text;
 mod stage;
 
 use std::fmt;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -19,6 +21,7 @@ use crate::toolchain;
 pub use clang::Compiler;
 pub use compare::{Comparison, resolutions_of, text_of};
 pub use edits::Edit;
+pub use spirv_text::shader;
 pub use stage::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,6 +200,39 @@ impl Build {
         })?;
         Ok(dir.join(OUTPUT))
     }
+
+    pub fn without_dead_strip(&self) -> Build {
+        let mut build = self.clone();
+        build.args.retain(|arg| arg != "-dead_strip");
+        build
+    }
+
+    /// lld's LTO does not depend on `-dead_strip`, so the object that it made is linked again.
+    pub fn lld_output_without_dead_strip(&self) -> Result<PathBuf> {
+        let object = self.lld_output()?.with_extension("lto.o");
+        let dir = once(self.dir.join("lld-unstripped"), |dir| {
+            let mut args = self.without_dead_strip().args;
+            for input in self.inputs() {
+                if is_bitcode(input)? {
+                    args.retain(|arg| input != arg);
+                }
+            }
+            run(Command::new(toolchain::llvm("ld64.lld"))
+                .arg(object)
+                .args(args)
+                .args(["-o", OUTPUT])
+                .current_dir(dir))
+        })?;
+        Ok(dir.join(OUTPUT))
+    }
+}
+
+fn is_bitcode(path: &Path) -> Result<bool> {
+    const BARE: [u8; 4] = *b"BC\xc0\xde";
+    const WRAPPED: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
+    let mut magic = [0; 4];
+    File::open(path)?.read_exact(&mut magic)?;
+    Ok(matches!(magic, BARE | WRAPPED))
 }
 
 /// The name of every linked corpus program; it ends up in the code signature.

@@ -80,6 +80,14 @@ pub const SPIRV_TOOLS: Recipe = Recipe {
     link_flags: "-lc++",
 };
 
+pub const RUNNABLE_SPIRV_TOOLS: Recipe = Recipe {
+    additions: &[
+        SPIRV_TOOLS.additions[0],
+        ("older_libcxx.h", include_str!("sources/older_libcxx.h")),
+    ],
+    ..SPIRV_TOOLS
+};
+
 /// The sources that [`super::generated`] writes.
 pub const GENERATED: Recipe = Recipe {
     sources: &["."],

@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Build, Variant, cache_dir, clang, once, run};
 use crate::toolchain;
@@ -29,19 +29,52 @@ done >"$here/recorded"
 pub fn build(variant: Variant) -> Result<Build> {
     let dir = cache_dir(&variant.name(), RECORDER);
     Build::load(once(dir, |dir| {
-        let recorder = dir.join("record");
-        fs::write(&recorder, RECORDER)?;
-        fs::set_permissions(&recorder, fs::Permissions::from_mode(0o755))?;
-        run(&mut cargo(variant, &recorder, &dir.join("target")))?;
-        fs::remove_dir_all(dir.join("target"))?;
-        let recorded = fs::read_to_string(dir.join("recorded"))?;
-        Build::save(dir, &recorded.lines().map(String::from).collect::<Vec<_>>())
+        let args = record(variant, &variant.program.sources(), dir)?;
+        Build::save(dir, &args)
     })?)
 }
 
-fn cargo(variant: Variant, linker: &Path, target_dir: &Path) -> Command {
+/// Builds an edited copy of the sources into `dir`. The new module takes the place and the name of
+/// the one in `previous`, as after an edit where the corpus lies.
+pub fn rebuild(variant: Variant, tree: &Path, previous: &Build, dir: PathBuf) -> Result<Build> {
+    let module_among = |args: &[String]| {
+        let position = args.iter().position(|arg| arg.ends_with(".rcgu.o"));
+        position.context("rustc linked no module")
+    };
+    let recorded = record(variant, tree, &dir)?;
+    let mut args = previous.args.clone();
+    let index = module_among(&args)?;
+    let name = Path::new(&args[index]).file_name();
+    let module = dir.join(name.context("the module has no name")?);
+    fs::rename(&recorded[module_among(&recorded)?], &module)?;
+    args[index] = module.display().to_string();
+    Build::save(&dir, &args)?;
+    Build::load(dir)
+}
+
+/// Builds `tree`, and returns the link's arguments, whose inputs are in `dir`.
+fn record(variant: Variant, tree: &Path, dir: &Path) -> Result<Vec<String>> {
+    let recorder = dir.join("record");
+    fs::write(&recorder, RECORDER)?;
+    fs::set_permissions(&recorder, fs::Permissions::from_mode(0o755))?;
+    run(&mut cargo(variant, tree, &recorder, &dir.join("target")))?;
+    fs::remove_dir_all(dir.join("target"))?;
+    let recorded = fs::read_to_string(dir.join("recorded"))?;
+    Ok(recorded.lines().map(String::from).collect())
+}
+
+fn cargo(variant: Variant, tree: &Path, linker: &Path, target_dir: &Path) -> Command {
     let linker = format!("-Clinker={}", linker.display());
-    let rustflags = ["-Clinker-plugin-lto", "-Clinker-flavor=ld", &linker];
+    let mut rustflags = vec!["-Clinker-plugin-lto", "-Clinker-flavor=ld", &linker];
+    let corpus = variant.program.sources();
+    let as_in_corpus = format!(
+        "--remap-path-prefix={}={}",
+        tree.display(),
+        corpus.display()
+    );
+    if tree != corpus {
+        rustflags.push(&as_in_corpus);
+    }
     let mut cargo = Command::new(toolchain::rust("cargo"));
     cargo
         .args([
@@ -52,7 +85,9 @@ fn cargo(variant: Variant, linker: &Path, target_dir: &Path) -> Command {
             "--target",
             TARGET,
         ])
-        .current_dir(variant.program.sources())
+        .current_dir(tree)
+        // Or its build script would embed the commit of whatever repository the corpus lies in.
+        .env("GIT_DIR", "/dev/null")
         .env("RUSTC", toolchain::rust("rustc"))
         .env("SDKROOT", clang::sdk())
         .env("CARGO_TARGET_DIR", target_dir)
