@@ -27,7 +27,7 @@ demo: build
 
 # make bench ONLY=cold,edit PROGRAMS=libgit2 RUNS=1
 bench: setup-tests build
-	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(RUNS),--runs $(RUNS))
+	@$(BENCH) run $(if $(ONLY),--only $(ONLY)) $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(LEVELS),--levels $(LEVELS)) $(if $(RUNS),--runs $(RUNS))
 
 farm: setup-tests build
 	@deploy/farm/demo.sh

@@ -1,34 +1,32 @@
 //! The sections that count and compare. A busy machine does not change their figures.
 
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ltod_tests::corpus::{Build, Comparison, Program, Stage, Variant, resolutions_of, text_of};
-use ltod_tests::{Bucket, Dsym, MachO, Run, Server, loader_command, toolchain};
+use ltod_tests::{Bucket, Dsym, MachO, Run, Server};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
 
 use crate::results::Results;
-use crate::{Section, Selection, explained, inputs};
+use crate::servers::Servers;
+use crate::{Section, Selection, explained, inputs, instructions};
 
-pub fn run(selection: &Selection, results: &mut Results) -> Result<()> {
-    // Shared by the sections, so that each program's shards are compiled once.
-    let server = &std::cell::LazyCell::new(Server::start);
+pub fn run(selection: &Selection, servers: &mut Servers, results: &mut Results) -> Result<()> {
     for (section, program) in selection.each() {
         let mut check = Check { program, results };
         match section {
-            Section::Hits => check.hits(server)?,
+            Section::Hits => check.hits(servers.of(program))?,
             Section::Sizes => selection
                 .levels()
-                .try_for_each(|level| check.sizes(level, server))?,
-            Section::Exact => check.exact(server)?,
-            Section::Dsym => check.dsym(server)?,
-            Section::Identity => check.identity(server)?,
-            Section::Lines => check.real_lines(server)?,
+                .try_for_each(|level| check.sizes(level, servers.of(program)))?,
+            Section::Exact => check.exact(servers.of(program))?,
+            Section::Dsym => check.dsym(servers.of(program))?,
+            Section::Identity => check.identity(servers.of(program))?,
+            Section::Lines => check.real_lines(servers.of(program))?,
             Section::Warm => check.warmed()?,
             Section::Explain => check.explained()?,
-            Section::Runtime => check.runtime(server)?,
+            Section::Runtime => check.runtime(servers.of(program))?,
             Section::Cold | Section::Edit | Section::Series | Section::Thin | Section::Scale => {}
         }
     }
@@ -64,11 +62,19 @@ impl Check<'_> {
     }
 
     fn sizes(&mut self, level: &'static str, server: &Server) -> Result<()> {
-        let (build, stage) = linked(self.program.variant().at(level), server)?;
+        let (build, mut stage) = linked(self.program.variant().at(level), server)?;
         let beside_lld = Comparison::of(&stage.output(), &build.lld_output()?);
         self.record(&format!("{level}/text_growth"), beside_lld.text_growth)?;
         self.record(&format!("{level}/file_growth"), beside_lld.file_growth)?;
-        self.record(&format!("{level}/same_exports"), beside_lld.same_exports)
+        self.record(&format!("{level}/same_exports"), beside_lld.same_exports)?;
+        if inputs::LEVELS_WITHOUT_DEAD_STRIP.contains(&level) {
+            stage.update(&build.without_dead_strip());
+            stage.ltod(server).succeeds();
+            let lld = build.lld_output_without_dead_strip()?;
+            let growth = Comparison::of(&stage.output(), &lld).text_growth;
+            self.record(&format!("{level}/unstripped_text_growth"), growth)?;
+        }
+        Ok(())
     }
 
     fn exact(&mut self, server: &Server) -> Result<()> {
@@ -191,12 +197,11 @@ impl Check<'_> {
 
     fn runtime(&mut self, server: &Server) -> Result<()> {
         let (build, stage) = linked(self.program.variant().runnable(), server)?;
-        let script = self.program.workload().context("it has no workload")?;
-        self.record("instructions/ltod", instructions(&stage.output(), &script)?)?;
-        self.record(
-            "instructions/lld",
-            instructions(&build.lld_output()?, &script)?,
-        )
+        let ours = instructions::count(self.program, &stage.output())?;
+        let lld = instructions::count(self.program, &build.lld_output()?)?;
+        ensure!(ours.printed == lld.printed, "the workload's output differs");
+        self.record("instructions/ltod", ours.instructions)?;
+        self.record("instructions/lld", lld.instructions)
     }
 
     fn record(&mut self, name: &str, sample: impl Into<f64>) -> Result<()> {
@@ -222,27 +227,4 @@ fn shards_with_string(lto_object: &[u8], folder: &Path) -> Result<u64> {
         }
     }
     Ok(count)
-}
-
-/// Counted by Valgrind, which gives the same figure whatever else the machine is doing.
-fn instructions(interpreter: &Path, script: &Path) -> Result<f64> {
-    let loader = loader_command(interpreter);
-    let run = Command::new("valgrind")
-        .args([
-            "--tool=cachegrind",
-            "--cache-sim=no",
-            "--cachegrind-out-file=/dev/null",
-        ])
-        .arg(loader.get_program())
-        .args(loader.get_args())
-        .arg(script)
-        .current_dir(toolchain::repository())
-        .succeeds();
-    let total = run.stderr.lines().find_map(|line| line.split_once("refs:"));
-    Ok(total
-        .context("Valgrind gave no count")?
-        .1
-        .trim()
-        .replace(',', "")
-        .parse()?)
 }

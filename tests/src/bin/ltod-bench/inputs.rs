@@ -7,19 +7,24 @@ use ltod_tests::corpus::{Build, Compiler, Edit, Variant};
 use crate::{Section, Selection};
 
 pub const LEVELS: [&str; 3] = ["O2", "Os", "Oz"];
+pub const LEVELS_WITHOUT_DEAD_STRIP: [&str; 2] = ["O2", "Os"];
 pub const GENERATED: [Program; 2] = [Generated(1), Generated(10)];
 
 pub fn programs(section: Section) -> &'static [Program] {
     match section {
-        Section::Cold => &[Libgit2, QuickJs, SpirvTools, Ripgrep],
-        Section::Edit | Section::Thin | Section::Hits => &[Libgit2, QuickJs],
-        Section::Series | Section::Identity | Section::Lines | Section::Warm | Section::Explain => {
-            &[Libgit2]
-        }
+        Section::Cold | Section::Edit => &[Libgit2, QuickJs, SpirvTools, Ripgrep],
+        Section::Thin | Section::Hits => &[Libgit2, QuickJs],
+        Section::Series => &[Libgit2, SpirvTools],
+        Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
         Section::Scale => &GENERATED,
         Section::Sizes | Section::Exact | Section::Dsym => &Program::REAL,
-        Section::Runtime => &[Lua, QuickJs],
+        Section::Runtime => &[Lua, QuickJs, SpirvTools],
     }
+}
+
+/// The programs whose cold links are timed.
+pub fn timed_programs() -> impl Iterator<Item = Program> {
+    programs(Section::Cold).iter().copied().chain(GENERATED)
 }
 
 pub fn series(program: Program) -> Result<Vec<Build>> {
@@ -62,8 +67,8 @@ pub fn prepare(selection: &Selection) -> Result<()> {
         eprintln!("preparing {} for {section:?}", program.name());
         let variant = program.variant();
         match section {
-            Section::Cold | Section::Scale => _ = variant.build()?,
-            Section::Edit | Section::Explain => _ = edited(variant)?,
+            Section::Cold => _ = variant.build()?,
+            Section::Edit | Section::Scale | Section::Explain => _ = edited(variant)?,
             Section::Warm => _ = (edited(variant)?, checkouts(program)?),
             Section::Thin => _ = edited(variant.thin())?,
             Section::Series | Section::Identity | Section::Lines => _ = series(program)?,
@@ -72,7 +77,11 @@ pub fn prepare(selection: &Selection) -> Result<()> {
             Section::Runtime => _ = variant.runnable().build()?.lld_output()?,
             Section::Sizes => {
                 for level in selection.levels() {
-                    variant.at(level).build()?.lld_output()?;
+                    let build = variant.at(level).build()?;
+                    build.lld_output()?;
+                    if LEVELS_WITHOUT_DEAD_STRIP.contains(&level) {
+                        build.lld_output_without_dead_strip()?;
+                    }
                 }
             }
         }
@@ -80,6 +89,7 @@ pub fn prepare(selection: &Selection) -> Result<()> {
     Ok(())
 }
 
-pub fn series_length(program: Program) -> usize {
-    Edit::series(program).map_or(0, |edits| edits.len())
+pub fn series_names(program: Program) -> Vec<String> {
+    let edits = Edit::series(program).unwrap_or_default();
+    edits.into_iter().map(|edit| edit.name).collect()
 }

@@ -5,9 +5,13 @@ mod checks;
 mod demo;
 mod explained;
 mod inputs;
+mod instructions;
+mod jobs;
+mod listings;
 mod measure;
 mod results;
 mod rows;
+mod servers;
 mod table;
 mod timed;
 
@@ -16,6 +20,7 @@ use clap::{Args, Parser, ValueEnum};
 use ltod_tests::corpus::Program;
 
 use results::Results;
+use servers::Servers;
 
 /// Measures ltod beside ld64.lld and Apple's ld64. LTOD_TEST_BIN names the folder of ltod's binaries.
 #[derive(Parser)]
@@ -56,19 +61,19 @@ struct Selection {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Section {
-    /// Cold links by ltod, ld64.lld and ld64: time, serial part and memory
+    /// Cold links by ltod, ld64.lld and ld64: time, serial part, memory and the projection
     Cold,
-    /// Relinks with nothing changed, after a restart, and after one edit
+    /// Relinks with nothing changed, after one edit, and after a restart
     Edit,
-    /// Relinks through the series of edits to libgit2
+    /// Relinks through the series of edits to libgit2 and SPIRV-Tools
     Series,
     /// ld64.lld with ThinLTO: cold, then unchanged and after an edit with its cache warm
     Thin,
-    /// The generated program at 1x and 10x
+    /// The generated program at 1x and 10x, cold and after one edit
     Scale,
     /// Shards reused after moved lines and in another checkout (not timed)
     Hits,
-    /// Sizes and exports beside lld's, at each level (not timed)
+    /// Sizes and exports beside lld's, at each level, and without -dead_strip (not timed)
     Sizes,
     /// Exact mode's code, and symbol resolution, beside lld's (not timed)
     Exact,
@@ -82,7 +87,7 @@ enum Section {
     Warm,
     /// `ltoctl explain` with half of the modules native, and after an edit (not timed)
     Explain,
-    /// Instructions that the linked Lua and QuickJS execute (not timed)
+    /// Instructions that the linked Lua, QuickJS and SPIRV-Tools execute (not timed)
     Runtime,
 }
 
@@ -120,11 +125,11 @@ fn main() -> Result<()> {
         Cli::Prepare(selection) => inputs::prepare(&selection),
         Cli::Run { selection, runs } => {
             inputs::prepare(&selection)?;
-            let mut results = Results::default();
+            let (mut results, mut servers) = (Results::default(), Servers::default());
             for _ in 0..runs {
-                timed::round(&selection, &mut results)?;
+                timed::round(&selection, &mut servers, &mut results)?;
             }
-            checks::run(&selection, &mut results)?;
+            checks::run(&selection, &mut servers, &mut results)?;
             report()
         }
         Cli::Report => report(),

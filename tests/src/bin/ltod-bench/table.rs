@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ltod_tests::toolchain;
 
 use crate::results::Results;
-use crate::{chart, rows};
+use crate::{chart, listings, rows};
 
 const BEGIN: &str = "<!-- Written by `make bench`. -->\n";
 const END: &str = "<!-- End of what `make bench` writes. -->";
@@ -117,7 +117,7 @@ pub fn markdown(results: &Results) -> String {
         );
         text.extend(rows.iter().map(Row::markdown));
     }
-    text
+    text + &listings::cxx_edits(results) + &listings::projection(results)
 }
 
 fn times(results: &Results) -> String {

@@ -6,17 +6,18 @@ use anyhow::{Result, ensure};
 use ltod_tests::Server;
 use ltod_tests::corpus::{Program, Stage};
 
+use crate::jobs::{Jobs, PROJECTED_CORES};
 use crate::measure::{Measured, attempt, measure};
 use crate::results::Results;
+use crate::servers::Servers;
 use crate::{Section, Selection, explained, inputs};
 
 /// An unchanged relink is over in milliseconds, so it is sampled more often.
 const UNCHANGED_RELINKS: usize = 7;
 
 /// Each linker once on each program, so that a drift of the machine touches them alike.
-pub fn round(selection: &Selection, results: &mut Results) -> Result<()> {
-    let real = inputs::programs(Section::Cold).iter();
-    for &program in real.chain(&inputs::GENERATED) {
+pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results) -> Result<()> {
+    for program in inputs::timed_programs() {
         let has = |section| selection.has(section, program);
         let mut round = Round { program, results };
         let with_ltod = [
@@ -26,7 +27,7 @@ pub fn round(selection: &Selection, results: &mut Results) -> Result<()> {
             Section::Scale,
         ];
         if with_ltod.into_iter().any(has) {
-            round.ltod(has)?;
+            servers.put_aside(program, round.ltod(has)?);
         }
         if has(Section::Cold) {
             round.peers()?;
@@ -45,33 +46,21 @@ struct Round<'a> {
 
 impl Round<'_> {
     /// One server's life: the cold link also warms it for the relinks.
-    fn ltod(&mut self, has: impl Fn(Section) -> bool) -> Result<()> {
+    fn ltod(&mut self, has: impl Fn(Section) -> bool) -> Result<Server> {
         let mut stage = Stage::new(&self.program.variant().build()?);
         let mut server = Server::start();
         let cold = measure(stage.ltod(&server));
         if has(Section::Cold) || has(Section::Scale) {
             self.record_cold("cold", &cold)?;
-            for phase in ["merge", "head", "split", "compile"] {
-                let time = &cold.outcome.report["phases_ms"][phase];
-                ensure!(time.is_number(), "the report has no {phase} phase");
-            }
-            self.record(
-                "cold/serial_seconds",
-                cold.spent_on(&["merge", "head", "split"]),
-            )?;
-            self.record(
-                "cold/all_but_shards_seconds",
-                cold.seconds - cold.spent_on(&["compile"]),
-            )?;
+            self.record_jobs(&cold)?;
         }
         if has(Section::Edit) {
             for _ in 0..UNCHANGED_RELINKS {
                 self.record_relink("unchanged", &measure(stage.ltod(&server)))?;
             }
-            server.restart();
-            self.record_relink("restarted", &measure(stage.ltod(&server)))?;
         }
-        let edits = match (has(Section::Series), has(Section::Edit)) {
+        let has_edit = has(Section::Edit) || has(Section::Scale);
+        let edits = match (has(Section::Series), has_edit) {
             (true, _) => inputs::series(self.program)?,
             (false, true) => vec![inputs::edited(self.program.variant())?],
             (false, false) => Vec::new(),
@@ -83,16 +72,22 @@ impl Round<'_> {
                 relink.outcome.count("shards_compiled") > 0,
                 "edit {step} changed no code"
             );
-            if step == 0 && has(Section::Edit) {
+            if step == 0 && has_edit {
                 self.record_relink("edit", &relink)?;
-                let map = explained::map_seconds(build, &stage);
-                self.record("edit/map_percent", 100.0 * map / relink.seconds)?;
+                if inputs::programs(Section::Explain).contains(&self.program) {
+                    let map = explained::map_seconds(build, &stage);
+                    self.record("edit/map_percent", 100.0 * map / relink.seconds)?;
+                }
             }
             if has(Section::Series) {
-                self.record_relink("series", &relink)?;
+                self.record_series(step, &relink)?;
             }
         }
-        Ok(())
+        if has(Section::Edit) {
+            server.restart();
+            self.record_relink("restarted", &measure(stage.ltod(&server)))?;
+        }
+        Ok(server)
     }
 
     fn peers(&mut self) -> Result<()> {
@@ -124,6 +119,41 @@ impl Round<'_> {
     fn record_cold(&mut self, name: &str, link: &Measured) -> Result<()> {
         self.record(&format!("{name}/seconds"), link.seconds)?;
         self.record(&format!("{name}/megabytes"), link.peak_megabytes)
+    }
+
+    fn record_jobs(&mut self, cold: &Measured) -> Result<()> {
+        let report = &cold.outcome.report;
+        if let Some(reason) = report["mode_reason"].as_str() {
+            eprintln!(
+                "{} was linked in mode {}: {reason}",
+                self.program, report["mode"]
+            );
+        }
+        let jobs = Jobs::in_report(report)?;
+        let remainder = cold.seconds - cold.spent_on(&["summarize", "compile"]);
+        self.record("cold/remainder_seconds", remainder)?;
+        self.record("cold/longest_summary_seconds", jobs.longest_summary())?;
+        self.record("cold/longest_shard_seconds", jobs.longest_shard())?;
+        let own_cores = std::thread::available_parallelism()?.get();
+        self.record("cold/projected/own", remainder + jobs.seconds_on(own_cores))?;
+        for cores in PROJECTED_CORES {
+            let seconds = remainder + jobs.seconds_on(cores);
+            self.record(&format!("cold/projected/{cores}"), seconds)?;
+        }
+        Ok(())
+    }
+
+    /// libgit2's series is judged by its median, and the C++ series is shown edit by edit.
+    fn record_series(&mut self, step: usize, link: &Measured) -> Result<()> {
+        if self.program == Program::Libgit2 {
+            return self.record_relink("series", link);
+        }
+        self.record(&format!("series/{step}/seconds"), link.seconds)?;
+        for name in ["uploaded_blobs", "shards_compiled", "shards"] {
+            let count = link.outcome.count(name) as f64;
+            self.record(&format!("series/{step}/{name}"), count)?;
+        }
+        Ok(())
     }
 
     fn record_relink(&mut self, name: &str, link: &Measured) -> Result<()> {

@@ -2,7 +2,7 @@
 
 mod output;
 
-use ltod_tests::corpus::Program::Libgit2;
+use ltod_tests::corpus::Program::{self, Libgit2};
 
 pub use output::output;
 
@@ -13,17 +13,11 @@ use crate::{Section, inputs};
 
 pub fn speed(results: &Results) -> Vec<Row> {
     let speedup = |what: String, program, name, target| {
-        let figure = || {
-            let (peer, ours) = (
-                results.best_peer_seconds(program)?,
-                results.median(program, name)?,
-            );
-            Some(Figure::new(
-                peer / ours,
-                format!("{} against {}", seconds(ours), seconds(peer)),
-            ))
-        };
-        Row::new(what, "x", AtLeast(target), figure())
+        let figure = times_faster(
+            results.median(program, name),
+            results.best_peer_seconds(program),
+        );
+        Row::new(what, "x", AtLeast(target), figure)
     };
     let mut rows = Vec::new();
     for &program in inputs::programs(Section::Cold) {
@@ -31,15 +25,16 @@ pub fn speed(results: &Results) -> Vec<Row> {
             format!("Cold link of {program}"),
             program,
             "cold/seconds",
-            1.5,
+            1.6,
         ));
     }
     for &program in inputs::programs(Section::Edit) {
         let what = format!("One function of {program} edited, with lines added");
-        rows.push(speedup(what, program, "edit/seconds", 6.0));
+        let target = if program == Libgit2 { 20.0 } else { 12.0 };
+        rows.push(speedup(what, program, "edit/seconds", target));
     }
     for (what, name, target) in [
-        ("Median of the edit series", "series/seconds", 6.0),
+        ("Median of libgit2's edit series", "series/seconds", 20.0),
         ("Unchanged relink of libgit2", "unchanged/seconds", 300.0),
         (
             "The same, first link after a server restart",
@@ -49,44 +44,88 @@ pub fn speed(results: &Results) -> Vec<Row> {
     ] {
         rows.push(speedup(what.into(), Libgit2, name, target));
     }
+    let [thin, ours] =
+        ["thin/edit/seconds", "edit/seconds"].map(|name| results.median(Libgit2, name));
+    let what = "One function of libgit2 edited, against lld's ThinLTO with a warm cache";
+    rows.push(Row::new(what, "x", AtLeast(1.5), times_faster(ours, thin)));
     rows
 }
 
+fn times_faster(ours: Option<f64>, peer: Option<f64>) -> Option<Figure> {
+    let (ours, peer) = ours.zip(peer)?;
+    let detail = format!("{} against {}", seconds(ours), seconds(peer));
+    Some(Figure::new(peer / ours, detail))
+}
+
 pub fn cost(results: &Results) -> Vec<Row> {
-    let ratio = |ours: Option<f64>, other: Option<f64>, unit: &str| {
+    let ratio = |ours: Option<f64>, other: Option<f64>, show: fn(f64) -> String| {
         let (ours, other) = ours.zip(other)?;
-        let detail = format!("{ours:.1} {unit} against {other:.1} {unit}");
+        let detail = format!("{} against {}", show(ours), show(other));
         Some(Figure::new(ours / other, detail))
     };
     let mut rows = Vec::new();
     for &program in inputs::programs(Section::Cold) {
-        let get = |name| results.median(program, name);
-        let figure = || {
-            let (ours, lld) = (get("cold/serial_seconds")?, get("lld/seconds")?);
-            let all = get("cold/all_but_shards_seconds")?;
-            let detail = format!(
-                "{ours:.1} s against {lld:.1} s; with transfers and the emitter, {all:.1} s"
-            );
-            Some(Figure::new(100.0 * ours / lld, detail))
-        };
         let what = format!("Serial part of a cold link of {program}, beside lld");
-        rows.push(Row::new(what, "%", AtMost(12.0), figure()));
+        rows.push(Row::new(
+            what,
+            "%",
+            AtMost(4.0),
+            serial_part(results, program),
+        ));
     }
     for &program in inputs::programs(Section::Cold) {
         let [ours, lld] =
             ["cold/megabytes", "lld/megabytes"].map(|name| results.median(program, name));
         let what = format!("Peak memory of a cold link of {program}, beside lld");
-        rows.push(Row::new(what, "x", AtMost(1.5), ratio(ours, lld, "MiB")));
+        rows.push(Row::new(
+            what,
+            "x",
+            AtMost(1.5),
+            ratio(ours, lld, mebibytes),
+        ));
     }
-    for (what, name, unit) in [
-        ("Time", "cold/seconds", "s"),
-        ("Memory", "cold/megabytes", "MiB"),
+    for (what, name, show, limit) in [
+        (
+            "Cold link",
+            "cold/seconds",
+            seconds as fn(f64) -> String,
+            12.0,
+        ),
+        ("One edit", "edit/seconds", seconds, 4.0),
+        ("Peak memory", "cold/megabytes", mebibytes, 3.0),
     ] {
         let [small, large] = inputs::GENERATED.map(|program| results.median(program, name));
-        let what = format!("{what} for 10x the generated program");
-        rows.push(Row::new(what, "x", AtMost(12.0), ratio(large, small, unit)));
+        let what = format!("{what} of the generated program at 10x, beside 1x");
+        rows.push(Row::new(
+            what,
+            "x",
+            AtMost(limit),
+            ratio(large, small, show),
+        ));
     }
     rows
+}
+
+/// What more cores cannot shorten. No shard starts before the longest summary has ended.
+fn serial_part(results: &Results, program: Program) -> Option<Figure> {
+    let get = |name| results.median(program, name);
+    let summary = get("cold/longest_summary_seconds")?;
+    let (ours, lld) = (
+        get("cold/remainder_seconds")? + summary,
+        get("lld/seconds")?,
+    );
+    let detail = format!(
+        "{} against {}, with {} for the longest summary; the longest shard takes {}",
+        seconds(ours),
+        seconds(lld),
+        seconds(summary),
+        seconds(get("cold/longest_shard_seconds")?),
+    );
+    Some(Figure::new(100.0 * ours / lld, detail))
+}
+
+fn mebibytes(size: f64) -> String {
+    format!("{size:.1} MiB")
 }
 
 pub fn reuse(results: &Results) -> Vec<Row> {
@@ -106,7 +145,7 @@ pub fn reuse(results: &Results) -> Vec<Row> {
             5.0,
         ),
         (
-            "Shards written as bitcode after it",
+            "Shards assembled after it",
             "edit/written_percent",
             "%",
             5.0,

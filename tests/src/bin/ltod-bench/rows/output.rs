@@ -9,15 +9,23 @@ use crate::{Section, inputs};
 
 pub fn output(results: &Results) -> Vec<Row> {
     let mut rows = Vec::new();
-    for (what, name, levels, limit) in [
-        ("`__text`", "text_growth", &inputs::LEVELS[..], 1.0),
-        ("file size", "file_growth", &inputs::LEVELS[..1], 2.0),
+    let unstripped = &inputs::LEVELS_WITHOUT_DEAD_STRIP[..];
+    for (what, how, name, levels, limit) in [
+        ("`__text`", "", "text_growth", &inputs::LEVELS[..], 1.0),
+        (
+            "`__text`",
+            " without `-dead_strip`",
+            "unstripped_text_growth",
+            unstripped,
+            1.0,
+        ),
+        ("file size", "", "file_growth", &inputs::LEVELS[..1], 2.0),
     ] {
         for level in levels {
             let figure = worst(&Program::REAL, |p| {
                 results.median(p, &format!("{level}/{name}"))
             });
-            let what = format!("Largest growth of {what} over lld's, `-{level}`");
+            let what = format!("Largest growth of {what} over lld's, `-{level}`{how}");
             rows.push(Row::new(what, "%", AtMost(limit), figure));
         }
     }
@@ -52,7 +60,7 @@ pub fn output(results: &Results) -> Vec<Row> {
 }
 
 fn checks(results: &Results) -> Vec<Row> {
-    let (corpus, edits) = (Program::REAL.len(), inputs::series_length(Libgit2));
+    let (corpus, edits) = (Program::REAL.len(), inputs::series_names(Libgit2).len());
     let checks = [
         ("Programs with lld's exports", "O2/same_exports", corpus),
         (
