@@ -24,6 +24,10 @@ pub struct Contents {
     pub slots: Vec<Slot>,
     /// Their functions are indexes of slots.
     pub initializers: Vec<Initializer>,
+    /// The slot of the variable before which they are listed. `None` for the end.
+    pub initializers_before: Option<u32>,
+    /// Whether the shard is the whole program, so that passes may run initializers ahead of time.
+    pub is_whole: bool,
     /// Set where the shard defines types.
     pub dialect: Option<Dialect>,
     pub for_apple_linker: bool,

@@ -20,6 +20,8 @@ pub struct Summary {
     /// Functions, then variables, then aliases. LLVM's own, such as intrinsics, are left out.
     pub globals: Vec<Global>,
     pub initializers: Vec<Initializer>,
+    /// How many globals come before the list of those.
+    pub initializers_at: u32,
     /// Pairs of globals that the debug info describes as one variable.
     pub companions: Vec<(u32, u32)>,
     pub units: Vec<DebugUnit>,

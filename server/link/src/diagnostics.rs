@@ -4,6 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use anyhow::Result;
 use bytes::Bytes;
+use ltod_shared::SHARD_ALIAS_MARK;
 use regex::{Captures, Regex};
 
 use crate::{error::Stop, options::Options};
@@ -12,6 +13,14 @@ pub const PROGRAM: &str = "ld64.ltod";
 
 static MANGLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\b__(Z|R)[\w$]+(\.[\w$]+|\.\.[\w$]+)*").unwrap());
+
+static ALIAS_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("{}[0-9A-Za-z]*", regex::escape(SHARD_ALIAS_MARK))).unwrap()
+});
+
+pub fn without_aliases(text: &str) -> Cow<'_, str> {
+    ALIAS_SUFFIX.replace_all(text, "")
+}
 
 #[derive(Clone, Default)]
 pub struct Diagnostics {

@@ -49,13 +49,6 @@ bool isNamedRecord(const DICompositeType &Type) {
   return isRecord(Type) && !Type.isForwardDecl() && qualifiedName(&Type);
 }
 
-uint64_t Likeness::of(const DICompositeType &Type) {
-  // Only a type at file scope can be one that C describes too, without a mangled name.
-  if (!isFileScope(Type.getScope()) && Type.getRawIdentifier())
-    return mix(0, Type.getIdentifier());
-  return ofOperands(Type);
-}
-
 uint64_t Likeness::ofPart(const Metadata *Part) {
   if (auto *Text = dyn_cast_or_null<MDString>(Part))
     return mix(0, Text->getString());

@@ -26,7 +26,7 @@ bool isNamedRecord(const llvm::DICompositeType &Type);
 /// that they mention by name alone.
 class Likeness {
 public:
-  uint64_t of(const llvm::DICompositeType &Type);
+  uint64_t of(const llvm::DICompositeType &Type) { return ofOperands(Type); }
 
 private:
   uint64_t ofPart(const llvm::Metadata *Part);

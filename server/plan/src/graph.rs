@@ -67,6 +67,8 @@ pub struct Graph<'a> {
     pub live: Vec<Id>,
     /// Their functions are ids.
     pub initializers: Vec<Initializer>,
+    /// The first symbol that comes after the list of those.
+    pub initializers_at: Id,
 }
 
 /// What all modules and the linker say of one external name.
@@ -108,6 +110,7 @@ impl<'a> Graph<'a> {
             bottom_up: Vec::new(),
             live: Vec::new(),
             initializers: Vec::new(),
+            initializers_at: 0,
         };
         graph.names.reserve(count / 2);
         graph.read_verdicts()?;
@@ -138,9 +141,9 @@ impl<'a> Graph<'a> {
         (module, id - self.firsts[module as usize])
     }
 
-    /// Whether any module has an external symbol of this IR name.
+    /// Whether any module's IR has an external global of this name.
     pub fn has_external(&self, name: &[u8]) -> bool {
-        self.names.contains_key(&LinkName::of_ir(name))
+        (self.names.get(&LinkName::of_ir(name))).is_some_and(|name| name.target.is_some())
     }
 
     pub fn uses(&self, user: Id) -> impl Iterator<Item = Edge> {
@@ -312,6 +315,12 @@ impl<'a> Graph<'a> {
 
     fn find_live(&mut self) {
         for (index, module) in (0..).zip(self.modules) {
+            // Merging puts the list ahead of the first module that has one.
+            if self.initializers.is_empty() {
+                let is_merged = matches!(module.linking, Linking::Merged(_));
+                let at = module.summary.initializers_at * u32::from(is_merged);
+                self.initializers_at = self.id(index, at);
+            }
             for entry in &module.summary.initializers {
                 let runs = |guard| self[self.id(index, guard)].is_owned();
                 if entry.guard.is_none_or(runs) {

@@ -4,7 +4,7 @@ use ltod_jobs::{GlobalKind, Linkage, Manner, Traits};
 
 use crate::{
     Settings, assembly,
-    graph::{Graph, Id, Residence},
+    graph::{Graph, Id, Residence, Symbol},
 };
 
 pub struct Groups {
@@ -17,6 +17,12 @@ pub struct Groups {
     pub module_assembly: Id,
     /// A member of each group that holds data whose order is observable, in that order.
     pub ordered: Vec<Id>,
+}
+
+/// Whether it is data whose place in its section is observable.
+pub fn is_ordered(symbol: &Symbol) -> bool {
+    let is_listed = symbol.has(Traits::IN_SECTION) || symbol.linkage == Linkage::Appending;
+    is_listed && symbol.is_live && symbol.is_owned() && !symbol.is_function()
 }
 
 impl Groups {
@@ -100,6 +106,10 @@ impl Groups {
             if graph[user].residence == Residence::Outside {
                 continue;
             }
+            // Only a root keeps its place in link order, which a section of the user's shows.
+            if graph[user].is_function() && graph[user].has(Traits::IN_SECTION) {
+                self.tie(user);
+            }
             for edge in graph.uses(user) {
                 let used = &graph[edge.to];
                 if edge.manner.contains(Manner::NEAR) || used.global.kind == GlobalKind::Alias {
@@ -112,14 +122,9 @@ impl Groups {
     /// Objective-C's lists and users' own sections are read as arrays. Linkers also parse such
     /// sections, and expect what one compiler wrote into them in one object.
     fn join_ordered_data(&mut self, graph: &Graph) {
-        let is_ordered = |id: &Id| {
-            let symbol = &graph[*id];
-            let is_listed = symbol.has(Traits::IN_SECTION) || symbol.linkage == Linkage::Appending;
-            is_listed && symbol.is_live && symbol.is_owned() && !symbol.is_function()
-        };
         let mut firsts = Vec::new();
         for module in 0..graph.modules.len() as u32 {
-            let data = graph.globals_of(module).filter(is_ordered);
+            let data = graph.globals_of(module).filter(|id| is_ordered(&graph[*id]));
             firsts.extend(data.clone().next());
             self.join_all(data);
         }

@@ -8,6 +8,7 @@ use crate::{
     cut::{Item, cut, name_of},
     debug::Share,
     graph::{Graph, Id, Residence},
+    groups::is_ordered,
     inlining::weight,
     names::Names,
     view::{Analysis, Role, View},
@@ -22,6 +23,8 @@ pub struct Outline {
     /// Being in a used list makes a declaration a reference, which one shard must keep.
     pub references: Vec<Id>,
     pub initializers: Vec<Initializer>,
+    pub initializers_before: Option<Id>,
+    pub is_whole: bool,
     pub has_module_assembly: bool,
     pub has_named_metadata: bool,
     pub debug: Share,
@@ -239,22 +242,27 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    /// The initializers are listed in a shard that only declares them. Beside some of their
-    /// bodies, LLVM would run those at compile time, ahead of the others.
+    /// The initializers keep their place among the ordered data, which may hold more of them.
     fn place_module_state(&mut self, is_whole: bool) {
         let graph = self.graph();
         let is_reference = |id: &Id| graph[*id].has(Traits::USED) && !graph[*id].is_owned();
         let references: Vec<_> = graph.live.iter().copied().filter(is_reference).collect();
+        let is_next = |id: &Id| *id >= graph.initializers_at && is_ordered(&graph[*id]);
+        let next = graph.live.iter().copied().find(is_next);
+        let next = next.filter(|_| !graph.initializers.is_empty());
         let is_needed = !graph.initializers.is_empty() || !references.is_empty();
-        if self.outlines.is_empty() || (is_needed && !is_whole) {
+        if self.outlines.is_empty() || (is_needed && !is_whole && next.is_none()) {
             self.outlines.push(Outline {
                 name: "start".to_owned(),
                 ..Outline::default()
             });
         }
-        let last = self.outlines.len() - 1;
-        self.outlines[last].references = references;
-        self.outlines[last].initializers = graph.initializers.clone();
+        let holder = next.and_then(|id| self.owners[id as usize]);
+        let holder = holder.map_or(self.outlines.len() - 1, |shard| shard as usize);
+        let holder = &mut self.outlines[holder];
+        (holder.references, holder.is_whole) = (references, is_whole);
+        holder.initializers = graph.initializers.clone();
+        holder.initializers_before = next;
 
         // Assembly that is tied to nothing can stand anywhere.
         let assembly = self.leaders[self.program.groups.module_assembly as usize];

@@ -64,6 +64,8 @@ impl<'a> Cookbook<'a> {
             settings: self.settings.clone(),
             slots: self.slots(outline, &view),
             initializers: outline.initializers.iter().map(in_slot).collect(),
+            initializers_before: outline.initializers_before.map(|id| view.slot(id)),
+            is_whole: outline.is_whole,
             dialect: outline.debug.dialect,
             for_apple_linker: self.program.settings.for_apple_linker,
             ..Contents::default()

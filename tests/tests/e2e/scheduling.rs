@@ -85,19 +85,15 @@ impl Overlap {
     fn new() -> Self {
         let server = Server::with_flags(&["--jobs", "16"]);
         let leader = Stuck::at(&server, "compile");
-        let optimizing = || {
-            freeze(&server, "compile");
-            !workers(&server, "optimize").is_empty()
-        };
-        wait_until("the leader has all its shards", || !optimizing());
+        freeze(&server, "compile");
         let follower = spawn(
             sharded_link(&leader.project, &server, "follower")
                 .env("LTOD_REPORT", leader.project.path("follower.json")),
         );
-        // Each link starts its emitter ahead of need, when it starts to optimize.
-        wait_until("the follower has all its shards", || {
-            let begun = workers(&server, "emit").len() == 2;
-            !optimizing() && begun
+        // Each link starts its emitter ahead of need, when it has its plan.
+        wait_until("the follower has its plan", || {
+            freeze(&server, "compile");
+            workers(&server, "emit").len() == 2
         });
         Self {
             leader,

@@ -70,11 +70,25 @@ pub const PREVIOUS_OUTPUT: &str = "the previous output";
 
 impl Stuck {
     /// On a busy machine a worker can finish before it is seen, so this tries several programs.
-    pub fn at(server: &Server, role: &str) -> Self {
+    /// `step` is a role, or `summarize`, which is the first job of a worker that compiles.
+    pub fn at(server: &Server, step: &str) -> Self {
         let attempt = |variant| {
             let project = sample_program(variant);
             project.write("app", PREVIOUS_OUTPUT);
-            let mut link = spawn(sharded_link(&project, server, "app"));
+            let mut link = sharded_link(&project, server, "app");
+            let mut role = step;
+            match step {
+                "summarize" => role = "compile",
+                "optimize" => link = link.env("LTOD_MODE", "merged"),
+                // This leaves the summary behind, and none of the shards.
+                "compile" => {
+                    let other = sharded_link(&project, server, "other");
+                    other.arg("--lto-O3").succeeds();
+                    wait_until_no_worker_is_left(server);
+                }
+                _ => {}
+            }
+            let mut link = spawn(link);
             let worker = catch_at(server, role, &mut link)?;
             Some(Self {
                 project,

@@ -5,9 +5,10 @@ use std::{borrow::Cow, ops::Range};
 use ltod_shared::SHARD_ALIAS_MARK;
 
 use super::{
-    messages::{Translator, without_aliases},
+    messages::Translator,
     stage::{Owner, Stage},
 };
+use crate::diagnostics::without_aliases;
 
 /// `address\tsize\t[file] name`.
 #[derive(Clone, Copy)]

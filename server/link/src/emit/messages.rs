@@ -1,16 +1,15 @@
 //! The emitter's messages, as if it had linked the user's own files.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::sync::LazyLock;
 
 use ltod_jobs::SymbolKind;
-use ltod_shared::SHARD_ALIAS_MARK;
 use regex::{Captures, Regex};
 
 use super::{
     Program,
     stage::{Owner, Stage, TOKEN},
 };
-use crate::{diagnostics::Diagnostics, read::Object};
+use crate::{diagnostics::{Diagnostics, without_aliases}, read::Object};
 
 /// As many as the emitter names for one symbol.
 const MOST_REFERRERS: usize = 3;
@@ -23,14 +22,6 @@ static SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static ENCLOSING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(symbol (.+)\+0x").unwrap());
-
-static ALIAS_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!("{}[0-9A-Za-z]*", regex::escape(SHARD_ALIAS_MARK))).unwrap()
-});
-
-pub fn without_aliases(text: &str) -> Cow<'_, str> {
-    ALIAS_SUFFIX.replace_all(text, "")
-}
 
 pub struct Translator<'a> {
     pub program: &'a Program<'a>,

@@ -26,11 +26,11 @@ pub use map::{Layout, Map};
 pub use stage::Owner;
 
 use self::{
-    messages::{Translator, without_aliases},
+    messages::Translator,
     stage::{Named, Stage},
 };
 use crate::{
-    diagnostics::Diagnostics,
+    diagnostics::{Diagnostics, without_aliases},
     error::failed,
     lto::GeneratedObject,
     options::Options,

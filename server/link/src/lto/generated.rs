@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{timing, unit::{self, Finished}};
-use crate::{diagnostics::Diagnostics, read::ObjectId, workspace::Workspace};
+use crate::{diagnostics::{Diagnostics, without_aliases}, read::ObjectId, workspace::Workspace};
 
 /// A finished native object, which is in the store.
 #[derive(Serialize, Deserialize)]
@@ -122,8 +122,13 @@ impl Generated {
     pub fn push(&mut self, unit: Finished) {
         self.objects.extend(unit.object);
         self.runs.push(unit.run);
-        self.diagnostics.extend(unit.diagnostics);
-        self.remarks += &unit.remarks;
+        // Passes see a shared local under its alias.
+        let in_users_names = |said: Diagnostic| Diagnostic {
+            message: without_aliases(&said.message).into_owned(),
+            ..said
+        };
+        (self.diagnostics).extend(unit.diagnostics.into_iter().map(in_users_names));
+        self.remarks += &without_aliases(&unit.remarks);
         self.printed.push(unit.printed);
     }
 

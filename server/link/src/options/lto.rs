@@ -38,7 +38,8 @@ impl LtoOptions {
                 0 => Settings::DEFAULT_SIZE,
                 size => size,
             },
-            split_minsize: tuning.shard_minsize,
+            // Only arm64 outlines by default.
+            split_minsize: tuning.shard_minsize || flags.last("-arch") != Some("arm64"),
             strings_are_merged: !flags.has("--no-deduplicate-strings"),
             for_apple_linker: finish_locally,
             stage: Stage::Head,

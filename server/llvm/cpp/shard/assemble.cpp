@@ -17,12 +17,21 @@ using namespace llvm;
 namespace ltod::shard {
 namespace {
 
+constexpr StringLiteral InitializerLists[] = {"llvm.global_ctors", "llvm.global_dtors"};
+/// Before such a name. Passes would run the initializers that a shard has, ahead of the others.
+constexpr const char *UnknownToPasses = "ltod.";
+
 /// Merges the targets and the module flags by LLVM's own rules.
 Error addSettings(Module &M, const Recipe &Plan) {
   IRMover Mover(M);
   for (auto [Index, Text] : enumerate(concat<const StringRef>(Plan.Settings, Plan.NamedMetadata))) {
     SMDiagnostic Complaint;
-    std::unique_ptr<Module> Part = parseAssemblyString(Text.str(), Complaint, M.getContext());
+    // The parser insists on names, although there are none.
+    LLVMContext &Context = M.getContext();
+    bool Discards = Context.shouldDiscardValueNames();
+    Context.setDiscardValueNames(false);
+    std::unique_ptr<Module> Part = parseAssemblyString(Text.str(), Complaint, Context);
+    Context.setDiscardValueNames(Discards);
     if (!Part)
       return createStringError(Complaint.getMessage());
     // The server puts a file's name for this in any message.
@@ -113,8 +122,10 @@ void addInitializers(Module &M, const Recipe &Plan, ArrayRef<GlobalValue *> Glob
     if (Entries.empty())
       continue;
     auto *List = ArrayType::get(Entries[0]->getType(), Entries.size());
+    auto *Before = Plan.InitializersBefore ? cast<GlobalVariable>(Globals[*Plan.InitializersBefore]) : nullptr;
+    StringRef Name = InitializerLists[Destructors];
     new GlobalVariable(M, List, false, Linkage::AppendingLinkage, ConstantArray::get(List, Entries),
-                       Destructors ? "llvm.global_dtors" : "llvm.global_ctors");
+                       (Plan.IsWhole ? "" : UnknownToPasses) + Name, Before);
   }
 }
 
@@ -176,6 +187,9 @@ void dropImportedFunctions(Module &M) {
 
 void finishNames(Module &M, const Recipe &Plan) {
   for_each(M, dropIdlePersonality);
+  for (StringRef Name : InitializerLists)
+    if (GlobalValue *List = M.getNamedValue((UnknownToPasses + Name).str()))
+      List->setName(Name);
   for (const Slot &Each : Plan.Slots) {
     GlobalValue *Global = Each.Afterwards ? M.getNamedValue(Each.Name) : nullptr;
     if (!Global)

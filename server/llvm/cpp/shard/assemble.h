@@ -15,7 +15,7 @@ assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, llvm::LLVMC
 /// Once the inliner has had them, imported functions would only cost time.
 void dropImportedFunctions(llvm::Module &M);
 
-/// Gives the shared locals their own names back, and the aliases by which other shards reach them.
+/// Gives the lists of initializers and the shared locals their own names, and the aliases by which other shards reach them.
 void finishNames(llvm::Module &M, const Recipe &Plan);
 
 } // namespace ltod::shard

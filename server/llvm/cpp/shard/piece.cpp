@@ -5,6 +5,7 @@
 #include "../types.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -60,18 +61,18 @@ public:
   Expected<std::string> write(const PositionIndex *Hidden) {
     if (Error Bad = copyGlobals())
       return Bad;
-    // All that creates a uniqued node comes before the first edit.
+    SmallSetVector<MDNode *, 16> Defined;
+    for (uint32_t Type : Wanted.Types) {
+      Defined.insert(Source.types()[Type]);
+      M.getOrInsertNamedMetadata(DefinedTypes)->addOperand(Source.types()[Type]);
+    }
+    // All that creates a uniqued node, or looks at the module as it is, comes before the first edit.
     MapVector<DICompileUnit *, MDTuple *> Variables = listVariables();
     MetadataEdits Edits;
     for (uint32_t Unit : Wanted.Lists)
       restoreLists(Source.Units[Unit], Edits);
     for (auto [Unit, List] : Variables)
       setList(*Unit, &DICompileUnit::replaceGlobalVariables, List, Edits);
-    SmallPtrSet<const MDNode *, 16> Defined;
-    for (uint32_t Type : Wanted.Types) {
-      Defined.insert(Source.types()[Type]);
-      M.getOrInsertNamedMetadata(DefinedTypes)->addOperand(Source.types()[Type]);
-    }
 
     MetadataWalk Walk([&](MDNode &Node) {
       if (auto *Type = dyn_cast<DICompositeType>(&Node); Type && !Defined.contains(Type))
@@ -81,8 +82,8 @@ public:
     for (auto [From, To] : Copies)
       if (auto *Object = dyn_cast<GlobalObject>(To))
         Walk.add(*Object);
-    for (uint32_t Type : Wanted.Types)
-      Walk.add(Source.types()[Type]);
+    for (MDNode *Type : Defined)
+      Walk.add(Type);
     for (uint32_t Unit : Wanted.Lists)
       Walk.add(Source.Units[Unit].Node);
     for (auto [Unit, List] : Variables)

@@ -44,11 +44,13 @@ struct Recipe {
   llvm::StringRef Assembly;
   std::vector<Slot> Slots;
   std::vector<Initializer> Initializers;
+  std::optional<uint32_t> InitializersBefore;
+  bool IsWhole;
   std::optional<Dialect> Speaks;
   bool ForAppleLinker;
   std::vector<Source> Sources;
   Pairs Origins;
-  LTOD_FIELDS(Name, Settings, NamedMetadata, Assembly, Slots, Initializers, Speaks, ForAppleLinker,
+  LTOD_FIELDS(Name, Settings, NamedMetadata, Assembly, Slots, Initializers, InitializersBefore, IsWhole, Speaks, ForAppleLinker,
               Sources, Origins)
 };
 

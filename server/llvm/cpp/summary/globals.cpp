@@ -203,7 +203,9 @@ void summarizeFunction(Function &F, References &Found, GlobalSummary &Into) {
   Into.Traits |= when(F.hasFnAttribute(Attribute::AlwaysInline), trait::AlwaysInline) |
                  when(F.hasFnAttribute(Attribute::InlineHint), trait::InlineHint) |
                  when(F.hasOptSize(), trait::OptimizedForSize) |
-                 when(F.hasMinSize(), trait::Minsize);
+                 when(F.hasMinSize(), trait::Minsize) |
+                 // Clang puts C++ initializers in this one.
+                 when(F.hasSection() && !F.getSection().contains("__StaticInit"), trait::InSection);
   if (!F.hasLocalLinkage())
     Into.Attributes = callerAttributes(F);
   summarizeBody(F, Found, Into);

@@ -93,11 +93,16 @@ void summarizeInitializers(SourceModule &Source, Summary &Into) {
     auto *Global = C ? dyn_cast<GlobalValue>(C->stripPointerCasts()) : nullptr;
     return Source.indexOf(Global);
   };
+  auto IsListed = [&](const GlobalValue &Global) { return Source.indexOf(&Global).has_value(); };
+  Module &M = Source.module();
   for (bool IsDestructor : {false, true}) {
-    auto *List =
-        Source.module().getNamedGlobal(IsDestructor ? "llvm.global_dtors" : "llvm.global_ctors");
+    auto *List = M.getNamedGlobal(IsDestructor ? "llvm.global_dtors" : "llvm.global_ctors");
     if (!List || !List->hasInitializer())
       continue;
+    if (!IsDestructor)
+      Into.InitializersAt =
+          Source.Globals.size() - count_if(make_range(List->getIterator(), M.global_end()), IsListed) -
+          M.alias_size() - M.ifunc_size();
     for (const Value *Each : List->getInitializer()->operands()) {
       auto *Entry = cast<Constant>(Each);
       if (std::optional<uint32_t> Function = IndexOf(Entry->getAggregateElement(1)))

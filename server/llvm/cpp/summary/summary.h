@@ -123,11 +123,12 @@ struct Summary {
   std::vector<std::pair<std::string, bool>> AssemblySymbols;
   std::vector<GlobalSummary> Globals;
   std::vector<Initializer> Initializers;
+  uint32_t InitializersAt = 0;
   std::vector<std::pair<uint32_t, uint32_t>> Companions;
   std::vector<DebugUnit> Units;
   std::vector<DebugType> Types;
   LTOD_FIELDS(NeedsMerging, SourceName, Settings, NamedMetadata, Assembly, AssemblySymbols, Globals,
-              Initializers, Companions, Units, Types)
+              Initializers, InitializersAt, Companions, Units, Types)
 };
 
 } // namespace ltod
