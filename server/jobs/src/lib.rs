@@ -25,7 +25,7 @@ pub use scan::{ModuleSymbols, Symbol, SymbolKind};
 pub use shard::{Contents, Recipe, Renaming, Slot, Source, Sources};
 pub use summary::{
     Attribute, DebugType, DebugUnit, DebugVariable, Dialect, Global, GlobalKind, Initializer,
-    Linkage, Manner, Summary, Traits, Use,
+    Linkage, Manner, Parameters, Passed, Summary, Traits, Use,
 };
 
 /// Where a worker finds the bitcode to summarize and compile, each file under its digest.

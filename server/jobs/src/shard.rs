@@ -44,6 +44,10 @@ pub struct Slot {
     /// 0 leaves it as it is.
     pub alignment: u32,
     pub attributes: Vec<Attribute>,
+    /// A mask of the parameters that the definition does not read, so that calls need not pass them.
+    pub ignored: u64,
+    /// The least and the greatest value that the definition gets for some parameters.
+    pub ranges: Vec<(u8, (i64, i64))>,
     pub afterwards: Option<Renaming>,
 }
 

@@ -49,6 +49,28 @@ pub struct Global {
     pub attributes: Vec<Attribute>,
     /// The text of a function's inline assembly.
     pub assembly: Bytes,
+    pub parameters: Parameters,
+}
+
+/// Each mask has a bit for each of a function's first 64 parameters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parameters {
+    /// The definition's plain integers and pointers.
+    pub plain: u64,
+    /// Those of them that it never reads.
+    pub unused: u64,
+    /// Those to which a call in this module passes something that `passed` cannot say.
+    pub varied: u64,
+    /// What this module's calls pass to the others.
+    pub passed: Vec<(u8, Passed)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Passed {
+    /// Signed, and with both ends. A null pointer is 0.
+    Range(i64, i64),
+    /// The caller, as an index into [`Summary::globals`], hands on this parameter of its own.
+    Parameter(u32, u8),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,6 +188,8 @@ bitflags! {
         const MAY_UNWIND = 1 << 3;
         /// Every path to a return passes such a call.
         const PRECEDES_RETURN = 1 << 4;
+        /// A call that is seldom reached. Only small functions say so.
+        const COLD = 1 << 5;
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include "head_shortcuts.h"
 #include "internals/pass_lists.h"
-#include "shard/assemble.h"
+#include "shard/imports.h"
 
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -68,9 +68,9 @@ public:
   }
 
   /// For what is not a pass, and keeps no analysis up to date.
-  void change(function_ref<void(Module &)> Work) {
+  void change(function_ref<void()> Work) {
     Modules.invalidate(M, PreservedAnalyses::none());
-    Work(M);
+    Work();
   }
 
 private:
@@ -170,10 +170,11 @@ Expected<bool> runHead(const lto::Config &Conf, Module &M, ModuleSummaryIndex &I
 }
 
 Error runHeadAndTail(const lto::Config &Conf, Module &M) {
+  shard::Imports Borrowed(M);
   return withPasses(Conf, M, [&](Passes &Ready) {
     auto [Head, Tail] = Ready.headAndTail(nullptr);
     Ready.runAsHead(std::move(Head), /*TailFollows=*/true);
-    Ready.change(shard::dropImportedFunctions);
+    Ready.change([&] { Borrowed.drop(); });
     Ready.run(GlobalDCEPass());
     Ready.run(std::move(Tail));
   });

@@ -32,6 +32,7 @@ private:
       Bytes += char(Rest);
     }
   }
+  void write(int64_t Signed) { write(uint64_t(Signed) << 1 ^ uint64_t(Signed >> 63)); }
   void write(llvm::StringRef Text) {
     write(Text.size());
     Bytes += Text;
@@ -95,6 +96,10 @@ private:
       Value = T(number(sizeof(T) == 1));
     else
       Value.fields(*this);
+  }
+  void read(int64_t &Signed) {
+    uint64_t Folded = number();
+    Signed = Folded >> 1 ^ -(Folded & 1);
   }
   void read(llvm::StringRef &Text) { Text = take(number()); }
   template <size_t N> void read(std::array<uint8_t, N> &Raw) {

@@ -2,8 +2,9 @@
 
 use std::{
     ffi::{CStr, c_char},
-    fs::File,
+    fs::{self, File},
     hint, io,
+    path::Path,
     process::ExitCode,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
@@ -11,7 +12,7 @@ use std::{
 };
 
 use llvm_sys::{error_handling, target};
-use ltod_jobs::{CompileJob, Compiled, OptimizeJob, Optimized, Reply, Request, frame};
+use ltod_jobs::{CompileJob, Compiled, MODULE_FOLDER, OptimizeJob, Optimized, Reply, Request, frame};
 
 use crate::{
     convert, ffi,
@@ -57,6 +58,10 @@ fn serve(scratch: File) -> io::Result<()> {
 }
 
 fn summarize(file: &str) {
+    // A whole link waits for so large a module, on one core.
+    const LARGE_BYTES: u64 = 5 << 20;
+    let size = fs::metadata(Path::new(MODULE_FOLDER).join(file)).map_or(0, |about| about.len());
+    let _prefaulting = (size > LARGE_BYTES).then(prefault_heap);
     let sink = Sink::default();
     ffi::summarize(file, &sink);
     if let Some(failure) = sink.finish().diagnostics.pop() {

@@ -162,7 +162,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The symbol that a mention leads to, through an alias where nothing can replace either end.
-    fn meaning(&self, mention: Id) -> Id {
+    pub fn meaning(&self, mention: Id) -> Id {
         let target = self[mention].target;
         let alias = &self[target];
         if !alias.has(Traits::PLAIN_ALIAS) || !alias.is_definitive() {

@@ -21,20 +21,23 @@ const HOT_THRESHOLD: u32 = 3000;
 const SMALL_THRESHOLD: u32 = 50;
 const SMALLEST_THRESHOLD: u32 = 5;
 
-fn tune(name: &str, default: u32) -> u32 {
-    std::fs::read_to_string(format!("/tmp/tune/{name}")).map_or(default, |it| it.trim().parse().unwrap())
-}
+// The inliner counts only what is left once it has simplified the callee for one call, which a
+// summary cannot know. So a shard imports up to this percentage of the threshold: more for inline
+// functions and where the call has a constant argument, and with some slack for the lowest thresholds.
+const MARGIN: u32 = 140;
+const HINTED_MARGIN: u32 = 220;
+const CONSTANT_MARGIN: u32 = 400;
+const SLACK: u32 = 30;
 
 pub struct Inlining {
     /// The functions that only this one calls. They stay internal beside it, so that LLVM treats
     /// them as in the merged module.
-    branches: FxHashMap<Id, Vec<Id>>,
+    branches: FxHashMap<Id, Vec<Edge>>,
     is_branch: Vec<bool>,
     /// For a root that can be imported: what inlining it costs, with its branches.
     costs: Vec<Option<u32>>,
     /// Every call may be inlined, so that it need not be compiled at all.
     is_optional: Vec<bool>,
-    tuning: [u32; 4],
 }
 
 pub fn weight(graph: &Graph, id: Id) -> u64 {
@@ -48,10 +51,10 @@ impl Inlining {
             is_branch: vec![false; graph.len()],
             costs: vec![None; graph.len()],
             is_optional: vec![false; graph.len()],
-            tuning: [tune("plain", 130), tune("const", 250), tune("slack", 30), tune("tree", 1)],
         };
         if settings.stage == Stage::Head {
-            inlining.grow_trees(graph, groups, settings.limit() * u64::from(inlining.tuning[3]));
+            inlining.grow_trees(graph, groups, settings.limit());
+            inlining.prune_imported_trees(graph);
             inlining.find_optional(graph, groups);
         }
         inlining
@@ -73,7 +76,8 @@ impl Inlining {
     pub fn tree(&self, root: Id) -> Vec<Id> {
         let (mut tree, mut next) = (vec![root], 0);
         while let Some(member) = tree.get(next) {
-            tree.extend(self.branches.get(member).into_iter().flatten());
+            let branches = self.branches.get(member).into_iter().flatten();
+            tree.extend(branches.map(|edge| edge.to));
             next += 1;
         }
         tree
@@ -81,32 +85,12 @@ impl Inlining {
 
     /// Whether the caller's shard imports the callee.
     pub fn imports(&self, graph: &Graph, caller: Id, edge: &Edge) -> bool {
-        let cost = self.costs[edge.to as usize].filter(|_| edge.calls > 0);
-        cost.is_some_and(|cost| cost <= self.allowance(graph, caller, edge))
-            && !self.is_branch(edge.to)
+        self.is_cheap(graph, caller, edge) && !self.is_branch(edge.to)
     }
 
-    /// The inliner counts only what is left once it has simplified the callee for one call.
-    fn allowance(&self, graph: &Graph, caller: Id, edge: &Edge) -> u32 {
-        let (caller, callee) = (&graph[caller], &graph[edge.to]);
-        let threshold = if callee.has(Traits::ALWAYS_INLINE) {
-            return u32::MAX;
-        } else if caller.has(Traits::MINSIZE) {
-            SMALLEST_THRESHOLD
-        } else if caller.has(Traits::OPTIMIZED_FOR_SIZE) {
-            SMALL_THRESHOLD
-        } else if callee.has(Traits::HOT) {
-            HOT_THRESHOLD
-        } else if callee.has(Traits::INLINE_HINT) {
-            HINTED_THRESHOLD
-        } else {
-            THRESHOLD
-        };
-        let percent = match edge.manner.contains(Manner::CONSTANT_ARGUMENT) {
-            true => self.tuning[1],
-            false => self.tuning[0],
-        };
-        (threshold + self.tuning[2]) * percent / 100
+    fn is_cheap(&self, graph: &Graph, caller: Id, edge: &Edge) -> bool {
+        let cost = self.costs[edge.to as usize].filter(|_| edge.calls > 0);
+        cost.is_some_and(|cost| cost <= allowance(graph, caller, edge))
     }
 
     fn grow_trees(&mut self, graph: &Graph, groups: &Groups, limit: u64) {
@@ -127,35 +111,40 @@ impl Inlining {
                 total += if fits { weights[edge.to as usize] } else { 0 };
                 fits
             });
-
-            let cost = self.cost(graph, groups, id, &branches);
-            let has_callers = graph[id].users != Users::None;
-            if cost.is_some() && has_callers && !lives_with_its_caller(graph, groups, id) {
-                // Copies of a tree hold only what its root is sure to swallow.
-                branches.retain(|edge| self.is_swallowed(edge));
-            }
-            self.costs[id as usize] = cost;
-            weights[id as usize] = weight(graph, id);
+            weights[id as usize] = total;
+            self.costs[id as usize] = self.cost(graph, groups, id, &branches);
             for edge in &branches {
                 self.is_branch[edge.to as usize] = true;
-                weights[id as usize] += weights[edge.to as usize];
             }
             if !branches.is_empty() {
-                let branches = branches.iter().map(|edge| edge.to).collect();
                 self.branches.insert(id, branches);
-            }
-        }
-        // A tree that was shed, or whose caller is copied, may hold what must not be.
-        for &id in &graph.live {
-            let is_copyable = |member: &Id| self.costs[*member as usize].is_some();
-            if self.can_be_imported(id) && !self.tree(id).iter().all(is_copyable) {
-                self.costs[id as usize] = None;
             }
         }
     }
 
-    fn is_swallowed(&self, branch: &Edge) -> bool {
-        branch.calls == 1 && self.costs[branch.to as usize].is_some()
+    /// A shard that imports a root copies its tree, and would emit whatever the root does not
+    /// swallow. So that part is cut off.
+    fn prune_imported_trees(&mut self, graph: &Graph) {
+        let mut is_imported = vec![false; graph.len()];
+        for &caller in &graph.live {
+            if graph[caller].residence != Residence::Outside {
+                for edge in graph.uses(caller) {
+                    is_imported[edge.to as usize] |= self.is_cheap(graph, caller, &edge);
+                }
+            }
+        }
+        let mut travels = vec![false; graph.len()];
+        for &id in graph.bottom_up.iter().rev() {
+            travels[id as usize] |= is_imported[id as usize] && !self.is_branch(id);
+            let Some(branches) = self.branches.get_mut(&id).filter(|_| travels[id as usize]) else {
+                continue;
+            };
+            branches.retain(|edge| {
+                let stays = is_swallowed(graph, edge);
+                (self.is_branch[edge.to as usize], travels[edge.to as usize]) = (stays, stays);
+                stays
+            });
+        }
     }
 
     /// `None` if no caller would inline it, or if a copy could change what the program does.
@@ -165,17 +154,14 @@ impl Inlining {
             return None;
         }
         let mut cost = function.global.size;
-        for edge in branches.iter().filter(|edge| edge.calls == 1) {
-            let callee = &graph[edge.to];
-            if callee.has(Traits::INLINABLE) {
-                cost = cost.saturating_add(self.costs[edge.to as usize]?);
-            }
+        for edge in branches.iter().filter(|edge| is_swallowed(graph, edge)) {
+            cost = cost.saturating_add(self.costs[edge.to as usize]?);
         }
         let threshold = match function.has(Traits::HOT) {
             true => HOT_THRESHOLD,
             false => HINTED_THRESHOLD,
         };
-        let most = (threshold + self.tuning[2]) * self.tuning[1] / 100;
+        let most = (threshold + SLACK) * CONSTANT_MARGIN / 100;
         (cost <= most || function.has(Traits::ALWAYS_INLINE)).then_some(cost)
     }
 
@@ -194,6 +180,33 @@ impl Inlining {
     }
 }
 
+fn threshold(graph: &Graph, caller: Id, edge: &Edge) -> u32 {
+    let (caller, callee) = (&graph[caller], &graph[edge.to]);
+    if caller.has(Traits::MINSIZE) {
+        SMALLEST_THRESHOLD
+    } else if caller.has(Traits::OPTIMIZED_FOR_SIZE) {
+        SMALL_THRESHOLD
+    } else if callee.has(Traits::HOT) {
+        HOT_THRESHOLD
+    } else if callee.has(Traits::INLINE_HINT) {
+        HINTED_THRESHOLD
+    } else {
+        THRESHOLD
+    }
+}
+
+fn allowance(graph: &Graph, caller: Id, edge: &Edge) -> u32 {
+    let margin = match edge.manner.contains(Manner::CONSTANT_ARGUMENT) {
+        true => CONSTANT_MARGIN,
+        false if graph[edge.to].has(Traits::INLINE_HINT) => HINTED_MARGIN,
+        false => MARGIN,
+    };
+    match graph[edge.to].has(Traits::ALWAYS_INLINE) {
+        true => u32::MAX,
+        false => (threshold(graph, caller, edge) + SLACK) * margin / 100,
+    }
+}
+
 /// Whether nothing but the bitcode's own calls can tell that the function exists.
 fn is_only_called(graph: &Graph, groups: &Groups, id: Id) -> bool {
     let function = &graph[id];
@@ -206,6 +219,8 @@ fn is_only_called(graph: &Graph, groups: &Groups, id: Id) -> bool {
         && !groups.is_tied(id)
 }
 
-fn lives_with_its_caller(graph: &Graph, groups: &Groups, id: Id) -> bool {
-    matches!(graph[id].users, Users::One(_)) && is_only_called(graph, groups, id)
+/// Whether the inliner takes a branch for its last call, whatever its size.
+fn is_swallowed(graph: &Graph, branch: &Edge) -> bool {
+    let is_inlinable = graph[branch.to].has(Traits::INLINABLE);
+    is_inlinable && branch.calls == 1 && !branch.manner.contains(Manner::COLD)
 }

@@ -1,10 +1,11 @@
 //! Plans a link's shards from module summaries, with no I/O and no LLVM.
 //!
-//! The modules are the steps: `graph` resolves and finds what is live, `facts` finds what holds
+//! The modules are the steps: `graph` resolves and finds what is live, `facts` and `arguments` what holds
 //! for the whole program, `groups` what must stay together, `inlining` what shards may copy, and
 //! `partition` and `debug` cut. `recipe` spells one shard out, and `key` hashes that.
 //! `docs/sharding.md` gives the rules and their reasons.
 
+mod arguments;
 mod assembly;
 mod cut;
 mod debug;

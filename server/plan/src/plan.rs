@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Module, NeedsMerging, Settings,
+    arguments::Arguments,
     cut::{Item, cut, name_of},
     debug, facts,
     graph::{Graph, Id},
@@ -43,14 +44,15 @@ impl<'a> Plan<'a> {
         let mut graph = Graph::new(modules, &settings)?;
         let groups = Groups::new(&mut graph, &settings);
         facts::infer(&mut graph);
-        let (names, inlining) = rayon::join(
-            || Names::new(&graph),
+        let ((names, arguments), inlining) = rayon::join(
+            || (Names::new(&graph), Arguments::infer(&graph)),
             || Inlining::new(&graph, &groups, &settings),
         );
         let mut program = Analysis {
             graph,
             groups,
             inlining,
+            arguments,
             settings,
         };
         let mut partition = Partition::new(&mut program, &names);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use ltod_jobs::{
-    Contents, Initializer, Linkage, Recipe, Renaming, Slot, Source, Sources, Traits,
+    Contents, Initializer, Linkage, Recipe, Renaming, Slot, Source, Sources, Stage, Traits,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -120,6 +120,11 @@ impl<'a> Cookbook<'a> {
             traits: symbol.traits & TOLD,
             ..Slot::default()
         };
+        // Of a function that stays internal, passes find out all this for themselves.
+        let is_told = self.is_shared[seen.id as usize] && seen.role != Role::Copied;
+        if is_told && self.program.settings.stage == Stage::Head {
+            self.program.arguments.tell(symbol, seen, &mut slot);
+        }
         match seen.role {
             Role::Owned | Role::Copied => {
                 // Passes find these out for themselves.

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Settings,
+    arguments::Arguments,
     graph::{Graph, Id, Residence},
     groups::Groups,
     inlining::Inlining,
@@ -46,6 +47,7 @@ pub struct Analysis<'a> {
     pub graph: Graph<'a>,
     pub groups: Groups,
     pub inlining: Inlining,
+    pub arguments: Arguments,
     pub settings: Settings,
 }
 

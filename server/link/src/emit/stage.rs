@@ -1,6 +1,6 @@
 //! The emitter's input files. No text of a client's becomes a path: each file is known by a token.
 
-use std::{fs, sync::LazyLock};
+use std::{fs, io, sync::LazyLock};
 
 use anyhow::Result;
 use ltod_shared::{Digest, Key};
@@ -92,6 +92,11 @@ impl<'a> Stage<'a> {
         let file = format!("ltod-{key:.16}");
         let token = format!("./{file:/>0$}", named.debug_name.len().saturating_sub(2));
         self.files.insert(file.clone(), named);
+        // A link that starts over with the merged module has left one, which may be the store's.
+        match fs::remove_file(self.workspace.lease.scratch().join(&file)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
         Ok((file, token))
     }
 }

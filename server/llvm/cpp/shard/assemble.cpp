@@ -1,6 +1,6 @@
 #include "assemble.h"
 
-#include "../summary/globals.h"
+#include "../summary/calls.h"
 #include "debug_info.h"
 #include "piece.h"
 
@@ -93,6 +93,10 @@ void tell(GlobalValue &Global, const Slot &Told) {
 
   if (auto *F = dyn_cast<Function>(&Global)) {
     addCallerAttributes(*F, Told.Attributes);
+    for (auto [Index, Values] : Told.Ranges)
+      narrowParameter(*F->getArg(Index), Values);
+    if (Told.Ignored)
+      ignoreParameters(*F, Told.Ignored);
     if (Told.has(trait::NoReturn))
       F->setDoesNotReturn();
     if (Told.has(trait::NoUnwind))
@@ -173,16 +177,6 @@ assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, LLVMContext
   appendToCompilerUsed(*M, CompilerUsed);
   listCompileUnits(*M, Plan, Pieces);
   return M;
-}
-
-void dropImportedFunctions(Module &M) {
-  for (Function &F : M)
-    if (F.hasAvailableExternallyLinkage()) {
-      bool IsDescribed = F.getSubprogram();
-      F.deleteBody();
-      if (IsDescribed)
-        describeByName(F);
-    }
 }
 
 void finishNames(Module &M, const Recipe &Plan) {

@@ -12,9 +12,6 @@ namespace ltod::shard {
 llvm::Expected<std::unique_ptr<llvm::Module>>
 assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, llvm::LLVMContext &Context);
 
-/// Once the inliner has had them, imported functions would only cost time.
-void dropImportedFunctions(llvm::Module &M);
-
 /// Gives the lists of initializers and the shared locals their own names, and the aliases by which other shards reach them.
 void finishNames(llvm::Module &M, const Recipe &Plan);
 

@@ -17,8 +17,10 @@ struct Slot {
   Linkage Links;
   uint32_t Traits, Alignment;
   std::vector<CallerAttribute> Attributes;
+  uint64_t Ignored;
+  std::vector<std::pair<uint8_t, Range>> Ranges;
   std::optional<Renaming> Afterwards;
-  LTOD_FIELDS(Name, Links, Traits, Alignment, Attributes, Afterwards)
+  LTOD_FIELDS(Name, Links, Traits, Alignment, Attributes, Ignored, Ranges, Afterwards)
 
   bool has(uint32_t Trait) const { return Traits & Trait; }
   bool isEmitted() const {

@@ -1,11 +1,15 @@
 #include "globals.h"
 
 #include "../types.h"
+#include "calls.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/BranchProbabilityInfo.h"
 #include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
@@ -63,8 +67,7 @@ private:
 };
 
 /// The blocks that every path to a return passes.
-SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F) {
-  DominatorTree Dominators(F);
+SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F, const DominatorTree &Dominators) {
   BasicBlock *Last = nullptr;
   for (BasicBlock &Block : F)
     if (isa<ReturnInst>(Block.getTerminator()) && Dominators.isReachableFromEntry(&Block))
@@ -73,6 +76,23 @@ SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F) {
   for (DomTreeNode *Node = Last ? Dominators[Last] : nullptr; Node; Node = Node->getIDom())
     Passed.insert(Node->getBlock());
   return Passed;
+}
+
+/// The blocks in which the inliner gives the last call of a function no bonus. That matters only in
+/// a function that is small enough to be imported.
+SmallPtrSet<const BasicBlock *, 8> coldBlocks(Function &F, DominatorTree &Dominators) {
+  constexpr unsigned MostBlocks = 64, ColdPercent = 2;
+  SmallPtrSet<const BasicBlock *, 8> Cold;
+  if (F.size() == 1 || F.size() > MostBlocks)
+    return Cold;
+  LoopInfo Loops(Dominators);
+  BranchProbabilityInfo Branches(F, Loops, nullptr, &Dominators);
+  BlockFrequencyInfo Blocks(F, Branches, Loops);
+  BlockFrequency Least = Blocks.getEntryFreq() * BranchProbability(ColdPercent, 100);
+  for (const BasicBlock &Block : F)
+    if (Blocks.getBlockFreq(&Block) < Least || isa<UnreachableInst>(Block.getTerminator()))
+      Cold.insert(&Block);
+  return Cold;
 }
 
 constexpr int InstructionCost = 5, CallPenalty = 25;
@@ -104,7 +124,8 @@ bool helpsTheInliner(const Value *Argument) {
 void summarizeBody(Function &F, References &Found, GlobalSummary &Into) {
   bool IsOpaque = F.hasOptNone() || F.hasFnAttribute(Attribute::Naked) || F.isPresplitCoroutine();
   bool Unwinds = IsOpaque, CanBeCopied = !F.hasPrefixData() && !F.hasPrologueData();
-  SmallPtrSet<const BasicBlock *, 8> BeforeReturn = blocksBeforeReturn(F);
+  DominatorTree Dominators(F);
+  auto BeforeReturn = blocksBeforeReturn(F, Dominators), Cold = coldBlocks(F, Dominators);
   int64_t Cost = -callCost(F.arg_size());
   for (const Instruction &I : instructions(F)) {
     ++Into.Weight;
@@ -136,7 +157,8 @@ void summarizeBody(Function &F, References &Found, GlobalSummary &Into) {
     Found.note(Callee,
                when(any_of(Call->args(), helpsTheInliner), manner::ConstantArgument) |
                    when(!Call->doesNotThrow(), manner::MayUnwind) |
-                   when(Precedes, manner::PrecedesReturn),
+                   when(Precedes, manner::PrecedesReturn) |
+                   when(Cold.contains(I.getParent()), manner::Cold),
                1);
   }
   // A resume passes on only what some call threw.
@@ -156,41 +178,6 @@ uint64_t mixType(uint64_t Hash, const Type *T) {
   for (const Type *Part : T->subtypes())
     Hash = mixType(Hash, Part);
   return Hash;
-}
-
-bool helpsCallers(unsigned Index, Attribute::AttrKind Kind) {
-  using A = Attribute;
-  if (Index == AttributeList::FunctionIndex)
-    return is_contained({A::Memory, A::NoFree, A::NoSync, A::WillReturn, A::NoRecurse,
-                         A::MustProgress, A::NoCallback, A::Cold},
-                        Kind);
-  if (Index == AttributeList::ReturnIndex)
-    return is_contained({A::NonNull, A::NoAlias, A::NoUndef, A::Alignment, A::Dereferenceable,
-                         A::DereferenceableOrNull, A::Range},
-                        Kind);
-  return is_contained({A::Captures, A::ReadNone, A::ReadOnly, A::WriteOnly, A::NoFree, A::Returned},
-                      Kind);
-}
-
-std::vector<CallerAttribute> callerAttributes(const Function &F) {
-  std::vector<CallerAttribute> Useful;
-  AttributeList All = F.getAttributes();
-  for (unsigned Index : All.indexes())
-    for (Attribute Each : All.getAttributes(Index)) {
-      if (Each.isStringAttribute() || !helpsCallers(Index, Each.getKindAsEnum()))
-        continue;
-      CallerAttribute Told{Index, Each.getKindAsEnum(), {0, 0}};
-      if (Each.isIntAttribute())
-        Told.Values.first = Each.getValueAsInt();
-      if (Each.isConstantRangeAttribute()) {
-        const ConstantRange &Range = Each.getRange();
-        if (Range.getBitWidth() > 64)
-          continue;
-        Told.Values = {Range.getLower().getZExtValue(), Range.getUpper().getZExtValue()};
-      }
-      Useful.push_back(Told);
-    }
-  return Useful;
 }
 
 void summarizeFunction(Function &F, References &Found, GlobalSummary &Into) {
@@ -334,6 +321,7 @@ std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source) {
       Found.add(Operand, IsAlias);
     if (auto *F = dyn_cast<Function>(Global)) {
       summarizeFunction(*F, Found, Into);
+      Into.Takes = summarizeParameters(*F, Source);
       Into.Traits |= when(Profile.isFunctionEntryHot(F), trait::Hot);
       if (F->hasPersonalityFn())
         Mark(F->getPersonalityFn(), trait::Personality);
@@ -357,33 +345,6 @@ std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source) {
       Mark(Member, CompilerOnly ? trait::CompilerUsed : trait::Used);
   }
   return All;
-}
-
-void addCallerAttributes(Function &F, ArrayRef<CallerAttribute> Attributes) {
-  LLVMContext &Context = F.getContext();
-  const AttributeList Own = F.getAttributes();
-  for (auto [Index, Number, Values] : Attributes) {
-    auto Kind = Attribute::AttrKind(Number);
-    auto Has = [&, Index = Index](auto Any) { return Own.hasAttributeAtIndex(Index, Any); };
-    const Attribute::AttrKind Accesses[] = {Attribute::ReadNone, Attribute::ReadOnly,
-                                            Attribute::WriteOnly, Attribute::Writable};
-    if (Kind == Attribute::Memory) {
-      F.setMemoryEffects(F.getMemoryEffects() & MemoryEffects::createFromIntValue(Values.first));
-    } else if (Has(Kind) || (is_contained(Accesses, Kind) && any_of(Accesses, Has)) ||
-               (Kind == Attribute::Returned && Own.hasAttrSomewhere(Kind)) ||
-               (Kind == Attribute::Cold && Has(Attribute::Hot))) {
-      continue;
-    } else if (Kind == Attribute::Range) {
-      unsigned Bits = F.getReturnType()->getScalarSizeInBits();
-      F.addRangeRetAttr({APInt(Bits, Values.first), APInt(Bits, Values.second)});
-    } else {
-      F.addAttributeAtIndex(Index, Attribute::get(Context, Kind, Values.first));
-    }
-  }
-  // That attribute asks for the right to write the memory of arguments.
-  if (!isModSet(F.getMemoryEffects().getModRef(IRMemLocation::ArgMem)))
-    for (Argument &Parameter : F.args())
-      Parameter.removeAttr(Attribute::Writable);
 }
 
 } // namespace ltod

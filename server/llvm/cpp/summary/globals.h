@@ -9,7 +9,4 @@ namespace ltod {
 /// The module must be whole.
 std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source);
 
-/// Gives a declaration those of its definition's attributes that do not contradict its own.
-void addCallerAttributes(llvm::Function &F, llvm::ArrayRef<CallerAttribute> Attributes);
-
 } // namespace ltod

@@ -46,6 +46,7 @@ enum : uint8_t {
   ConstantArgument = 1 << 2,
   MayUnwind = 1 << 3,
   PrecedesReturn = 1 << 4,
+  Cold = 1 << 5,
 };
 } // namespace manner
 
@@ -67,6 +68,23 @@ struct CallerAttribute {
   LTOD_FIELDS(Index, Kind, Values)
 };
 
+using Range = std::pair<int64_t, int64_t>;
+
+struct Passed {
+  uint8_t To;
+  /// Or else a parameter of the caller's.
+  std::optional<Range> Values;
+  std::pair<uint32_t, uint8_t> Parameter = {};
+
+  void fields(Writer &Out) const { Values ? Out(To, 0u, *Values) : Out(To, 1u, Parameter); }
+};
+
+struct Parameters {
+  uint64_t Plain = 0, Unused = 0, Varied = 0;
+  std::vector<Passed> Known;
+  LTOD_FIELDS(Plain, Unused, Varied, Known)
+};
+
 struct GlobalSummary {
   llvm::StringRef Name;
   enum { Function, Variable, Alias } Kind;
@@ -77,8 +95,9 @@ struct GlobalSummary {
   uint64_t Fingerprint = 0;
   std::vector<CallerAttribute> Attributes;
   std::string Assembly;
+  Parameters Takes;
   LTOD_FIELDS(Name, Kind, Links, Traits, Uses, Weight, Size, Alignment, Fingerprint, Attributes,
-              Assembly)
+              Assembly, Takes)
 };
 
 struct Initializer {

@@ -86,7 +86,7 @@ fn a_bad_setting_is_named_and_a_secret_is_not() {
         .env("LTOD_MODE", "fast")
         .fails()
         .assert_says("LTOD_MODE")
-        .assert_says("sharded or exact");
+        .assert_says("sharded, merged or exact");
     link()
         .env("LTOD_SERVER", "host:1")
         .fails()
