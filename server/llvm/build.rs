@@ -31,11 +31,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rustc-env=LTOD_BRIDGE_ID={}", identity.finalize());
 
     let is_cpp = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "cpp");
-    let (internals, others): (Vec<_>, Vec<_>) = (sources.into_iter().filter(is_cpp))
-        .partition(|path| path.starts_with(INTERNALS));
+    let (internals, others): (Vec<_>, Vec<_>) =
+        (sources.into_iter().filter(is_cpp)).partition(|path| path.starts_with(INTERNALS));
     let headers = format!("-isystem{}", llvm_include_dir()?);
     let configure = |build: &mut cc::Build| {
-        build.include("cpp").flag(&headers).opt_level(2).debug(false);
+        build
+            .include("cpp")
+            .flag(&headers)
+            .opt_level(2)
+            .debug(false);
         build.flags(FLAGS);
     };
     let mut bridge = cxx_build::bridge("src/ffi.rs");

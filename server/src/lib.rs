@@ -33,6 +33,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
             serve::run(*settings).map(|()| ExitCode::SUCCESS)
         }
         Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
-        Command::Worker(worker) => Ok(worker.run(state::code_identity().worker, ltod_llvm::run_worker)),
+        Command::Worker(worker) => {
+            Ok(worker.run(state::code_identity().worker, ltod_llvm::run_worker))
+        }
     }
 }

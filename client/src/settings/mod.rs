@@ -71,12 +71,17 @@ impl Settings {
 }
 
 fn tuning(sources: &Sources) -> Result<Tuning> {
-    let mode = parse(sources, "mode", "sharded, merged or exact", |text| match text {
-        "sharded" => Some(Mode::Sharded),
-        "merged" => Some(Mode::Merged),
-        "exact" => Some(Mode::Exact),
-        _ => None,
-    })?;
+    let mode = parse(
+        sources,
+        "mode",
+        "sharded, merged or exact",
+        |text| match text {
+            "sharded" => Some(Mode::Sharded),
+            "merged" => Some(Mode::Merged),
+            "exact" => Some(Mode::Exact),
+            _ => None,
+        },
+    )?;
     let shard_size = parse(sources, "shard_size", "a whole number", |text| {
         text.parse().ok()
     })?;

@@ -90,7 +90,8 @@ impl Crew {
         idle.retain_mut(|idle| idle.worker.is_alive());
         let fits = |(_, idle): &(usize, &Idle)| {
             let own = idle.llvm_args.as_deref();
-            idle.worker.role == role && (own.is_none() || own == Some(llvm_args.unwrap_or_default()))
+            idle.worker.role == role
+                && (own.is_none() || own == Some(llvm_args.unwrap_or_default()))
         };
         let fitting = idle.iter().enumerate().filter(fits);
         let (place, _) = fitting.max_by_key(|(_, idle)| idle.finished)?;

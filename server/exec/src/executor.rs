@@ -7,8 +7,8 @@ use ltod_store::Lease;
 
 use crate::{
     Farm, Identity, LinkExecutor, Load, Options,
-    flights::Flights,
     farm::SharedFarm,
+    flights::Flights,
     linux,
     options::Limits,
     process::Spawner,

@@ -20,14 +20,14 @@ mod toolchain;
 mod watchdog;
 mod worker;
 
-pub use flights::Flights;
 pub use child::{CANNOT_START, WorkerArgs};
-pub use spread::Done;
 pub use executor::{Executor, ExecutorConfig};
 pub use failure::Failure;
 pub use farm::{Capacity, Farm, FarmJob};
+pub use flights::Flights;
 pub use link::LinkExecutor;
 pub use linux::use_huge_pages;
 pub use options::Options;
 pub use schedule::Load;
+pub use spread::Done;
 pub use toolchain::{Identity, Program};

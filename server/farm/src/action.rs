@@ -66,11 +66,7 @@ impl Template {
         }
     }
 
-    pub fn describe(
-        &self,
-        jobs: &[FarmJob],
-        folders: Vec<DirectoryNode>,
-    ) -> Result<Described<'_>> {
+    pub fn describe(&self, jobs: &[FarmJob], folders: Vec<DirectoryNode>) -> Result<Described<'_>> {
         let mut frames = Vec::new();
         for job in jobs {
             frame::write(&mut frames, &job.request)?;

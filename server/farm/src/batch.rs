@@ -37,11 +37,7 @@ impl Batcher {
         })
     }
 
-    pub fn add(
-        self: &Arc<Self>,
-        link: u64,
-        job: FarmJob,
-    ) -> oneshot::Receiver<Reply> {
+    pub fn add(self: &Arc<Self>, link: u64, job: FarmJob) -> oneshot::Receiver<Reply> {
         let (waiter, reply) = oneshot::channel();
         let (group, cost) = ((link, job.request.llvm_args().map(<[_]>::to_vec)), job.cost);
         let mut open = self.open.lock();

@@ -22,9 +22,7 @@ pub use error::BlobLost;
 pub use lto::Anticipation;
 pub use workspace::Workspace;
 
-use crate::{
-    diagnostics::Diagnostics, error::Stop, options::Options, pipeline::Pipeline,
-};
+use crate::{diagnostics::Diagnostics, error::Stop, options::Options, pipeline::Pipeline};
 
 /// The shim at the other end of a link's stream.
 #[async_trait]
@@ -45,11 +43,7 @@ pub struct Linked {
 /// Runs one link, whose blobs are all in the lease, on a multi-threaded runtime.
 ///
 /// A link that fails on its own merits is an outcome. An error means that the service failed.
-pub async fn link(
-    job: &Job,
-    workspace: &Workspace,
-    client: &dyn Client,
-) -> Result<Linked> {
+pub async fn link(job: &Job, workspace: &Workspace, client: &dyn Client) -> Result<Linked> {
     let mut outcome = Outcome::default();
     let mut diagnostics = Diagnostics::default();
     let run = async {

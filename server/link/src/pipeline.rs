@@ -73,7 +73,8 @@ impl<'a> Pipeline<'a> {
     /// Returns the undefined symbol that a planned link has failed on, if any.
     async fn build(&mut self, merging: Option<Merging>) -> Result<Option<String>> {
         let (resolved, generated) = self.resolve_and_generate(merging).await?;
-        let undefined = (resolved.undefined.clone()).filter(|_| generated.mode == Some(Mode::Planned));
+        let undefined =
+            (resolved.undefined.clone()).filter(|_| generated.mode == Some(Mode::Planned));
         let is_error = (self.options.flags.last("-undefined")).is_none_or(|it| it == "error");
         if self.options.finish_locally && is_error && undefined.is_some() {
             return Ok(undefined);
@@ -138,7 +139,10 @@ impl<'a> Pipeline<'a> {
 
     /// Generated code may call what no bitcode did, such as `memcpy`. That can load more archive
     /// members, and if they change what LTO was told, it runs again.
-    async fn resolve_and_generate(&mut self, merging: Option<Merging>) -> Result<(Resolved, Arc<Generated>)> {
+    async fn resolve_and_generate(
+        &mut self,
+        merging: Option<Merging>,
+    ) -> Result<(Resolved, Arc<Generated>)> {
         let mut references = BTreeSet::new();
         let mut resolved = self.resolve(&references).await?;
         if resolved.modules.is_empty() {

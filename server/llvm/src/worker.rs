@@ -12,7 +12,9 @@ use std::{
 };
 
 use llvm_sys::{error_handling, target};
-use ltod_jobs::{CompileJob, Compiled, MODULE_FOLDER, OptimizeJob, Optimized, Reply, Request, frame};
+use ltod_jobs::{
+    CompileJob, Compiled, MODULE_FOLDER, OptimizeJob, Optimized, Reply, Request, frame,
+};
 
 use crate::{
     convert, ffi,

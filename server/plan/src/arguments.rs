@@ -96,7 +96,8 @@ impl Arguments {
         let known = self.known[seen.id as usize];
         slot.ignored = known & symbol.global.parameters.unused;
         let read = known & !slot.ignored;
-        for index in (0..(u64::BITS - read.leading_zeros()) as u8).filter(|at| read >> at & 1 == 1) {
+        for index in (0..(u64::BITS - read.leading_zeros()) as u8).filter(|at| read >> at & 1 == 1)
+        {
             let Some(&Values::Between(low, high)) = self.values.get(&(seen.id, index)) else {
                 continue;
             };

@@ -90,9 +90,8 @@ impl<'a> Vocabulary<'a> {
     }
 
     fn read(&mut self, mut text: &'a [u8], holder: Id) {
-        let is_in_word = |byte: &u8| {
-            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..)
-        };
+        let is_in_word =
+            |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..);
         let mut previous: &[u8] = b"";
         while let Some(start) = text.iter().position(is_in_word) {
             let length = text[start..].iter().take_while(|it| is_in_word(it)).count();

@@ -165,7 +165,7 @@ impl<'a> Graph<'a> {
     pub fn meaning(&self, mention: Id) -> Id {
         let target = self[mention].target;
         let alias = &self[target];
-        if !alias.has(Traits::PLAIN_ALIAS) || !alias.is_definitive() {
+        if !alias.has(Traits::PLAIN_ALIAS) || !alias.linkage.is_exact() {
             return target;
         }
         let aliasee = self.id(alias.module, alias.global.uses[0].global);
@@ -284,10 +284,8 @@ impl<'a> Graph<'a> {
             if name.is_final {
                 symbol.traits |= Traits::DSO_LOCAL;
             }
-            if !symbol.is_owned() {
-                continue;
-            }
             symbol.linkage = match symbol.linkage {
+                same if !symbol.is_owned() => same,
                 _ if !name.is_visible && !symbol.has(KEPT | Traits::RUNTIME_CALL) => {
                     Linkage::Internal
                 }
@@ -296,6 +294,10 @@ impl<'a> Graph<'a> {
                 Linkage::LinkOnceOdr => Linkage::WeakOdr,
                 other => other,
             };
+            // The definition that takes its place has promised nothing.
+            if symbol.has(Traits::DEFINED) && !symbol.is_definitive() {
+                symbol.traits.remove(PROMISES);
+            }
         }
     }
 
@@ -380,6 +382,7 @@ impl<'a> Graph<'a> {
     }
 }
 
+pub const PROMISES: Traits = Traits::NO_RETURN.union(Traits::NO_UNWIND);
 pub const KEPT: Traits = Traits::USED.union(Traits::COMPILER_USED);
 
 fn needs_merging(module: u32, reason: &str) -> NeedsMerging {

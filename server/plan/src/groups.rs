@@ -41,7 +41,10 @@ impl Groups {
         for (module, summary) in (0..).zip(graph.modules.iter().map(|module| module.summary)) {
             for &(one, other) in &summary.companions {
                 let pair = [one, other].map(|global| graph.id(module, global));
-                if pair.iter().all(|id| graph[*id].is_live && graph[*id].is_owned()) {
+                if pair
+                    .iter()
+                    .all(|id| graph[*id].is_live && graph[*id].is_owned())
+                {
                     groups.join_all(pair);
                 }
             }
@@ -124,7 +127,9 @@ impl Groups {
     fn join_ordered_data(&mut self, graph: &Graph) {
         let mut firsts = Vec::new();
         for module in 0..graph.modules.len() as u32 {
-            let data = graph.globals_of(module).filter(|id| is_ordered(&graph[*id]));
+            let data = graph
+                .globals_of(module)
+                .filter(|id| is_ordered(&graph[*id]));
             firsts.extend(data.clone().next());
             self.join_all(data);
         }

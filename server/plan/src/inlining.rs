@@ -24,10 +24,14 @@ const SMALLEST_THRESHOLD: u32 = 5;
 // The inliner counts only what is left once it has simplified the callee for one call, which a
 // summary cannot know. So a shard imports up to this percentage of the threshold: more for inline
 // functions and where the call has a constant argument, and with some slack for the lowest thresholds.
-const MARGIN: u32 = 140;
+const MARGIN: u32 = 130;
 const HINTED_MARGIN: u32 = 220;
 const CONSTANT_MARGIN: u32 = 400;
 const SLACK: u32 = 30;
+/// Guesses multiply along a chain of imports, so each margin ends at some depth, and then all do.
+const PLAIN_MARGIN_DEPTH: u32 = 0;
+const WIDER_MARGINS_DEPTH: u32 = 2;
+const GREATEST_DEPTH: u32 = 6;
 
 pub struct Inlining {
     /// The functions that only this one calls. They stay internal beside it, so that LLVM treats
@@ -83,19 +87,23 @@ impl Inlining {
         tree
     }
 
-    /// Whether the caller's shard imports the callee.
-    pub fn imports(&self, graph: &Graph, caller: Id, edge: &Edge) -> bool {
-        self.is_cheap(graph, caller, edge) && !self.is_branch(edge.to)
+    /// Whether a shard imports the callee. The caller is `depth` imports away from its own code.
+    pub fn imports(&self, graph: &Graph, caller: Id, edge: &Edge, depth: u32) -> bool {
+        self.is_cheap(graph, caller, edge, depth) && !self.is_branch(edge.to)
     }
 
-    fn is_cheap(&self, graph: &Graph, caller: Id, edge: &Edge) -> bool {
+    fn is_cheap(&self, graph: &Graph, caller: Id, edge: &Edge, depth: u32) -> bool {
         let cost = self.costs[edge.to as usize].filter(|_| edge.calls > 0);
-        cost.is_some_and(|cost| cost <= allowance(graph, caller, edge))
+        cost.is_some_and(|cost| Some(cost) <= allowance(graph, caller, edge, depth))
     }
 
     fn grow_trees(&mut self, graph: &Graph, groups: &Groups, limit: u64) {
         let mut weights = vec![0; graph.len()];
-        for &id in graph.bottom_up.iter().filter(|id| graph[**id].is_function()) {
+        for &id in graph
+            .bottom_up
+            .iter()
+            .filter(|id| graph[**id].is_function())
+        {
             let is_branch = |edge: &Edge| {
                 let is_alone = graph[id].is_owned() && graph[edge.to].users == Users::One(id);
                 is_alone && edge.to != id && is_only_called(graph, groups, edge.to)
@@ -129,7 +137,7 @@ impl Inlining {
         for &caller in &graph.live {
             if graph[caller].residence != Residence::Outside {
                 for edge in graph.uses(caller) {
-                    is_imported[edge.to as usize] |= self.is_cheap(graph, caller, &edge);
+                    is_imported[edge.to as usize] |= self.is_cheap(graph, caller, &edge, 0);
                 }
             }
         }
@@ -157,6 +165,15 @@ impl Inlining {
         for edge in branches.iter().filter(|edge| is_swallowed(graph, edge)) {
             cost = cost.saturating_add(self.costs[edge.to as usize]?);
         }
+        // The inliner works from the bottom up, so a function grows before its own turn comes.
+        for edge in graph.uses(id) {
+            let is_plain = !(edge.manner).intersects(Manner::CONSTANT_ARGUMENT | Manner::COLD);
+            let is_sure = |callee: &u32| *callee <= threshold(graph, id, &edge);
+            if is_plain && !branches.iter().any(|branch| branch.to == edge.to) {
+                let callee = self.costs[edge.to as usize].filter(is_sure).unwrap_or(0);
+                cost = cost.saturating_add(callee.saturating_mul(edge.calls));
+            }
+        }
         let threshold = match function.has(Traits::HOT) {
             true => HOT_THRESHOLD,
             false => HINTED_THRESHOLD,
@@ -173,7 +190,7 @@ impl Inlining {
         for &caller in &graph.live {
             if graph[caller].residence != Residence::Outside {
                 for edge in graph.uses(caller) {
-                    self.is_optional[edge.to as usize] &= self.imports(graph, caller, &edge);
+                    self.is_optional[edge.to as usize] &= self.imports(graph, caller, &edge, 0);
                 }
             }
         }
@@ -195,16 +212,21 @@ fn threshold(graph: &Graph, caller: Id, edge: &Edge) -> u32 {
     }
 }
 
-fn allowance(graph: &Graph, caller: Id, edge: &Edge) -> u32 {
-    let margin = match edge.manner.contains(Manner::CONSTANT_ARGUMENT) {
-        true => CONSTANT_MARGIN,
-        false if graph[edge.to].has(Traits::INLINE_HINT) => HINTED_MARGIN,
-        false => MARGIN,
+fn allowance(graph: &Graph, caller: Id, edge: &Edge, depth: u32) -> Option<u32> {
+    let (callee, threshold) = (&graph[edge.to], threshold(graph, caller, edge));
+    let is_near = depth <= WIDER_MARGINS_DEPTH;
+    let margin = if callee.has(Traits::ALWAYS_INLINE) {
+        return Some(u32::MAX);
+    } else if is_near && edge.manner.contains(Manner::CONSTANT_ARGUMENT) {
+        CONSTANT_MARGIN
+    } else if is_near && callee.has(Traits::INLINE_HINT) {
+        HINTED_MARGIN
+    } else if depth == PLAIN_MARGIN_DEPTH {
+        MARGIN
+    } else {
+        return (depth <= GREATEST_DEPTH).then_some(threshold);
     };
-    match graph[edge.to].has(Traits::ALWAYS_INLINE) {
-        true => u32::MAX,
-        false => (threshold(graph, caller, edge) + SLACK) * margin / 100,
-    }
+    Some((threshold + SLACK) * margin / 100)
 }
 
 /// Whether nothing but the bitcode's own calls can tell that the function exists.

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     SHARD_ALIAS_MARK, Shard,
-    graph::{Graph, Id, KEPT, Residence, Symbol},
+    graph::{Graph, Id, KEPT, PROMISES, Residence, Symbol},
     inlining::weight,
     names::Names,
     partition::Outline,
@@ -22,7 +22,6 @@ const TOLD: Traits = Traits::HIDDEN
     .union(Traits::CONSTANT)
     .union(Traits::DESCRIBED)
     .union(PROMISES);
-const PROMISES: Traits = Traits::NO_RETURN.union(Traits::NO_UNWIND);
 /// Other shards address a local as directly as its own does.
 const SHARED: Traits = Traits::HIDDEN.union(Traits::DSO_LOCAL);
 
@@ -237,7 +236,8 @@ impl<'a> Cookbook<'a> {
         for (source, index) in shelf.sources.iter_mut().zip(&shelf.modules) {
             let module = &graph.modules[*index as usize];
             source.bindings.sort_unstable();
-            source.bindings.dedup();
+            // An alias that the shard both defines and sees through has one address either way.
+            source.bindings.dedup_by_key(|(global, _)| *global);
             source.complete_types = self.complete_types[*index as usize].clone();
             let needs_types = !source.types.is_empty()
                 || !source.lists.is_empty()
@@ -275,19 +275,24 @@ struct Taken(FxHashMap<Bytes, u32>);
 
 impl Taken {
     fn new(names: impl Iterator<Item = Bytes>) -> Self {
-        Self(names.map(|name| (name, 0)).collect())
+        Self(names.map(|name| (unlabelled(&name), 0)).collect())
     }
 
     fn claim(&mut self, wanted: Bytes) -> Bytes {
         let mut name = wanted.clone();
-        while !name.is_empty() && self.0.contains_key(&name) {
-            let clashes = self.0.entry(wanted.clone()).or_default();
+        while !name.is_empty() && self.0.contains_key(&unlabelled(&name)) {
+            let clashes = self.0.entry(unlabelled(&wanted)).or_default();
             *clashes += 1;
             name = [&wanted, format!(".{clashes}").as_bytes()].concat().into();
         }
-        self.0.insert(name.clone(), 0);
+        self.0.insert(unlabelled(&name), 0);
         name
     }
+}
+
+/// An assembler label with an underscore is another spelling of a plain name.
+fn unlabelled(name: &Bytes) -> Bytes {
+    name.slice(if name.starts_with(b"\x01_") { 2 } else { 0 }..)
 }
 
 /// A shard's modules, in order of first use.

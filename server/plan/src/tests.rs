@@ -6,6 +6,7 @@ mod outcome;
 mod program;
 mod random;
 
+mod arguments;
 mod constants;
 mod debug_info;
 mod facts;

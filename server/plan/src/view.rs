@@ -111,11 +111,14 @@ impl View {
     /// Returns all the functions whose bodies the shard has.
     fn import_functions(&mut self, program: &Analysis, mut code: Vec<Id>) -> Vec<Id> {
         let (graph, inlining) = (&program.graph, &program.inlining);
-        let mut next = 0;
+        let (mut next, mut depth, mut deeper) = (0, 0, code.len());
         while let Some(&caller) = code.get(next) {
+            if next == deeper {
+                (depth, deeper) = (depth + 1, code.len());
+            }
             for edge in graph.uses(caller) {
                 let role = self.add(graph, edge.to, edge.via).role;
-                if role == Role::Declared && inlining.imports(graph, caller, &edge) {
+                if role == Role::Declared && inlining.imports(graph, caller, &edge, depth) {
                     for member in inlining.tree(edge.to) {
                         let role = match member == edge.to {
                             true => Role::Imported,

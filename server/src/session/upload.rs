@@ -63,7 +63,12 @@ impl Session {
     }
 
     /// Returns the blobs to ask for again, because what an earlier upload left of them was bad.
-    async fn receive(&self, lease: &Lease, blobs: &[Declared], arrived: Arrived<'_>) -> anyhow::Result<Vec<Declared>> {
+    async fn receive(
+        &self,
+        lease: &Lease,
+        blobs: &[Declared],
+        arrived: Arrived<'_>,
+    ) -> anyhow::Result<Vec<Declared>> {
         self.peer.report_phase("upload");
         let incoming: Vec<_> =
             block_in_place(|| blobs.iter().map(|blob| begin(lease, *blob)).collect());
@@ -77,7 +82,9 @@ impl Session {
             let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
                 return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
             };
-            again.extend(block_in_place(|| self.absorb(&mut pending, &chunk, arrived))?);
+            again.extend(block_in_place(|| {
+                self.absorb(&mut pending, &chunk, arrived)
+            })?);
         }
         Ok(again)
     }

@@ -170,7 +170,13 @@ fn a_reexport_cannot_name_a_library_of_the_servers() {
 
 #[test]
 fn a_killed_worker_fails_its_link_and_says_so() {
-    let names = ["reads bitcode", "generates code", "optimizes", "generates code", "ld64.lld"];
+    let names = [
+        "reads bitcode",
+        "generates code",
+        "optimizes",
+        "generates code",
+        "ld64.lld",
+    ];
     for (role, name) in ROLES.into_iter().zip(names) {
         let server = Server::with_flags(&["--jobs", "1"]);
         let stuck = Stuck::at(&server, role);

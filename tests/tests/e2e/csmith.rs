@@ -1,7 +1,8 @@
-//! Random C programs, each several modules cut into many shards, must print the checksums that a
+//! Random C programs, each several modules cut into many shards, planned and merged, must print the checksums that a
 //! build for the host prints. `LTOD_CSMITH_PROGRAMS` sets how many are tried.
 
 use ltod_tests::{Arch, Code, Project, Run, Server, Target};
+use rayon::prelude::*;
 
 const MODULES: u64 = 3;
 const LEVELS: [&str; 4] = ["-O2", "-Oz", "-O3", "-Os"];
@@ -16,13 +17,14 @@ const COMPILE_FLAGS: [&str; 2] = ["-w", "-I/usr/include/csmith"];
 fn random_programs_print_the_native_checksums() {
     let wanted = std::env::var("LTOD_CSMITH_PROGRAMS").map_or(4, |n| n.parse().unwrap());
     let server = Server::start();
-    let programs = (1..).filter_map(Program::generate);
-    for (program, level) in programs.take(wanted).zip(LEVELS.into_iter().cycle()) {
+    let programs = (1..).filter_map(Program::generate).take(wanted);
+    let programs = programs.zip(LEVELS.into_iter().cycle());
+    programs.par_bridge().for_each(|(program, level)| {
         for arch in Arch::ALL {
             println!("seed {}, {level}, {arch}", program.seed);
-            assert_eq!(program.run_sharded(&server, arch, level), program.checksums);
+            program.check(&server, arch, level);
         }
-    }
+    });
 }
 
 struct Program {
@@ -58,18 +60,30 @@ impl Program {
         })
     }
 
-    fn run_sharded(&self, server: &Server, arch: Arch, level: &str) -> String {
+    fn check(&self, server: &Server, arch: Arch, level: &str) {
         let project = Project::for_target(Target::runnable(arch));
         // Without this, most of so small a program would be inlined into one function.
         let flags = [&COMPILE_FLAGS[..], &[level, "-fno-inline-functions"]].concat();
-        let mut link = project.ltod(server).many_shards().line("-o app");
-        for (name, text) in &self.sources {
+        let compile = |(name, text): &(String, String)| {
             project.write(name, text);
-            link = link.arg(project.compile(name, Code::Bitcode, &flags));
+            project.compile(name, Code::Bitcode, &flags)
+        };
+        let objects: Vec<_> = self.sources.iter().map(compile).collect();
+        for (setting, mode) in [("sharded", "planned"), ("merged", "merged")] {
+            let link = project
+                .ltod(server)
+                .many_shards()
+                .line("-o app")
+                .args(&objects);
+            let link = link
+                .env("LTOD_MINSIZE", "speed")
+                .env("LTOD_MODE", setting)
+                .succeeds();
+            assert_eq!(link.report["mode"], mode, "{}", link.report["mode_reason"]);
+            assert!(link.count("shards") > MODULES, "{}", link.report);
+            let printed = project.run("app", &[]).assert_success().stdout;
+            assert_eq!(printed, self.checksums, "{mode}");
         }
-        let shards = link.env("LTOD_MINSIZE", "speed").succeeds().count("shards");
-        assert!(shards > MODULES, "only {shards} shards");
-        project.run("app", &[]).assert_success().stdout
     }
 }
 

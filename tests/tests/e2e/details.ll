@@ -165,7 +165,7 @@ define void @debugged(i32 %a, i32 %b, ptr %p) !dbg !30 {
 !66 = !DIObjCProperty(line: «1|2», attributes: «1|2»)
 !67 = !DIImportedEntity(tag: «DW_TAG_imported_module|DW_TAG_imported_declaration», scope: !30, line: «1|2»)
 !68 = !DIMacroFile(line: «1|2», file: !11, nodes: !{!DIMacro(type: «DW_MACINFO_define|DW_MACINFO_undef», line: «1|2», name: "M")})
-!69 = !DICommonBlock(scope: !11, line: «1|2»)
+!69 = !DICommonBlock(scope: !30, line: «1|2»)
 !70 = !GenericDINode(tag: «DW_TAG_member|DW_TAG_label», header: "«a|b»")
 !71 = distinct !DICompositeType(tag: «DW_TAG_structure_type|DW_TAG_union_type», name: "«s|t|(unnamed at a.c:1:1)|(unnamed at a.c:2:1)»", file: !11, line: «1|2», size: «8|16», elements: !{«|!53»})
 

@@ -196,3 +196,23 @@ fn servers_share_their_work_through_the_engines_cache() {
     link_as_if_locally(&sample_program(2), &reader);
     assert!(reader.log().contains("the remote cache failed"));
 }
+
+#[test]
+fn summaries_run_on_the_farm_and_actions_share_their_modules() {
+    let engine = Engine::start();
+    let image = engine.image(r#"echo "$(wc -c <jobs) $(ls modules)" >>"$engine/actions""#);
+    let flags = ["--jobs", "0", "--remote-batch-size", "1"];
+    let server = engine.server(&[&flags[..], &["--remote-program", &image]].concat());
+    let project = many_functions();
+    let link = link_as_if_locally(&project, &server);
+    assert_all_remote(&link);
+
+    let module = project.read("main.o");
+    let actions = fs::read_to_string(engine.path("actions")).unwrap();
+    // One more than the shards, for the summary.
+    assert_eq!(actions.lines().count() as u64, link.count("shards") + 1);
+    for (job_bytes, modules) in actions.lines().filter_map(|line| line.split_once(' ')) {
+        assert_eq!(modules, ltod_shared::Digest::of(&module).to_string());
+        assert!(job_bytes.parse::<usize>().unwrap() < module.len() / 4);
+    }
+}

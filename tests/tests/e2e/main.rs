@@ -17,6 +17,7 @@ mod fixtures;
 mod inspect;
 mod languages;
 mod limits;
+mod modes;
 mod outputs;
 mod packages;
 mod relink;

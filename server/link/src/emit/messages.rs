@@ -9,7 +9,10 @@ use super::{
     Program,
     stage::{Owner, Stage, TOKEN},
 };
-use crate::{diagnostics::{Diagnostics, without_aliases}, read::Object};
+use crate::{
+    diagnostics::{Diagnostics, without_aliases},
+    read::Object,
+};
 
 /// As many as the emitter names for one symbol.
 const MOST_REFERRERS: usize = 3;

@@ -13,8 +13,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{timing, unit::{self, Finished}};
-use crate::{diagnostics::{Diagnostics, without_aliases}, read::ObjectId, workspace::Workspace};
+use super::{
+    timing,
+    unit::{self, Finished},
+};
+use crate::{
+    diagnostics::{Diagnostics, without_aliases},
+    read::ObjectId,
+    workspace::Workspace,
+};
 
 /// A finished native object, which is in the store.
 #[derive(Serialize, Deserialize)]

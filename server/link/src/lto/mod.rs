@@ -114,7 +114,9 @@ impl Lto<'_> {
         let tests_types = |module: &&Module| self.object(module).table().tests_types;
         if let Some(module) = modules.iter().find(tests_types) {
             let name = &self.object(module).name;
-            bail!(Unplanned(format!("{name} uses devirtualization or control-flow integrity")));
+            bail!(Unplanned(format!(
+                "{name} uses devirtualization or control-flow integrity"
+            )));
         }
         let (thin, full) = self.divide(modules);
         let started = Instant::now();

@@ -56,9 +56,8 @@ impl Cut<'_> {
         });
         let modules: Vec<_> = modules.collect();
         let plan = block_in_place(|| Plan::new(&modules, self.settings));
-        let mut plan = plan.map_err(|it| {
-            Unplanned(format!("{} {}", self.sources[it.module].name, it.reason))
-        })?;
+        let mut plan = plan
+            .map_err(|it| Unplanned(format!("{} {}", self.sources[it.module].name, it.reason)))?;
         if self.settings.stage == Stage::Head && plan.instructions() <= self.settings.size.into() {
             bail!(Unplanned(FITS_ONE_SHARD.to_owned()));
         }
@@ -97,9 +96,10 @@ impl Cut<'_> {
         let Lto {
             options, workspace, ..
         } = self.lto;
-        let origins = shard.functions.iter().filter_map(|(name, source)| {
-            Some((symbol_name(name), (self.origin)(name, *source)?))
-        });
+        let origins = shard
+            .functions
+            .iter()
+            .filter_map(|(name, source)| Some((symbol_name(name), (self.origin)(name, *source)?)));
         let (name, origins) = (shard.recipe.contents.name.clone(), origins.collect());
         let how = (&options.code, self.settings.stage, options.real_lines);
         let recipe = Digest::of(&frame::encode(&(how, &shard.recipe))?);
@@ -114,7 +114,8 @@ impl Cut<'_> {
             let source = self.sources[*index as usize].summary;
             Ok((&source.summary, source.details(workspace)?))
         });
-        let (mut hash, positions) = fingerprint(&shard.recipe, &modules.collect::<Result<Vec<_>>>()?);
+        let (mut hash, positions) =
+            fingerprint(&shard.recipe, &modules.collect::<Result<Vec<_>>>()?);
         if options.real_lines {
             hash = Digest::of(&frame::encode(&(hash, &positions))?).0;
         }
@@ -173,7 +174,8 @@ impl Cut<'_> {
     fn name_settings(&self, generated: &mut Generated) {
         for said in &mut generated.diagnostics {
             let mut seen = FxHashSet::default();
-            let firsts = (self.sources.iter()).filter(|it| seen.insert(&it.summary.summary.settings));
+            let firsts =
+                (self.sources.iter()).filter(|it| seen.insert(&it.summary.summary.settings));
             for (index, source) in firsts.enumerate() {
                 said.message = (said.message).replace(&format!("<ltod:m{index}>"), source.name);
             }

@@ -59,7 +59,11 @@ pub async fn load(workspace: &Workspace, modules: &[Digest]) -> Result<Vec<Summa
     let recalled = || modules.par_iter().map(|it| recall(workspace, it)).collect();
     let recalled: Vec<_> = block_in_place::<_, Result<_>>(recalled)?;
     let mut making = JoinSet::new();
-    for (index, module) in modules.iter().enumerate().filter(|it| recalled[it.0].is_none()) {
+    for (index, module) in modules
+        .iter()
+        .enumerate()
+        .filter(|it| recalled[it.0].is_none())
+    {
         let made = make(workspace.clone(), *module);
         making.spawn(async move { anyhow::Ok((index, made.await?)) });
     }

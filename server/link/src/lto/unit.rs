@@ -122,7 +122,8 @@ impl Unit {
                 let request = Request::Compile(self.job);
                 let files = request.modules().into_iter().map(str::parse);
                 let (files, stager) = (files.collect::<Result<Vec<_>, _>>()?, workspace.clone());
-                spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it))).await??;
+                spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it)))
+                    .await??;
                 let done = workspace.executor.run(&request, self.cost).await?;
                 let compiled = match done.reply {
                     Reply::Compiled(compiled) => compiled,
@@ -264,7 +265,8 @@ mod tests {
             stage: Stage::Tail,
             code: Code::Module(String::new()),
         };
-        let key = |worker, job: &_, code| key_for(Key::builder(worker).finish(), job, code).unwrap();
+        let key =
+            |worker, job: &_, code| key_for(Key::builder(worker).finish(), job, code).unwrap();
         let original = key("llvm", &job, [0; 32]);
         assert_ne!(key("another llvm", &job, [0; 32]), original);
         assert_ne!(key("llvm", &job, [1; 32]), original);

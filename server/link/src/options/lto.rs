@@ -45,7 +45,9 @@ impl LtoOptions {
             stage: Stage::Head,
         };
         // The aliases between shards would outlive a relocatable link.
-        let exact_flag = ["-r", "-flto-codegen-only"].into_iter().find(|it| flags.has(it));
+        let exact_flag = ["-r", "-flto-codegen-only"]
+            .into_iter()
+            .find(|it| flags.has(it));
         let is_sharded = tuning.mode() != Mode::Exact && exact_flag.is_none();
         let merging = match tuning.mode() {
             Mode::Exact => Some(Merging::Asked),
@@ -77,7 +79,8 @@ impl LtoOptions {
 
 /// The planner counts on the usual inliner, and has no whole program to save.
 fn flag_that_needs_merging(code: &CodeOptions, save_temps: bool) -> Option<String> {
-    let steers_inliner = |arg: &&String| arg.split('=').next().is_some_and(|it| it.contains("inlin"));
+    let steers_inliner =
+        |arg: &&String| arg.split('=').next().is_some_and(|it| it.contains("inlin"));
     let inliner = code.llvm_args.iter().find(steers_inliner);
     (save_temps.then(|| "-save-temps".to_owned()))
         .or((code.opt_level < 2).then(|| format!("--lto-O{}", code.opt_level)))

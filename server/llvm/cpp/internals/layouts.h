@@ -39,7 +39,9 @@ template <typename Visitor> void visitLines(llvm::MDNode *Node, Visitor Visit) {
   } else if (auto *Subprogram = dyn_cast<DISubprogram>(Node)) {
     Visit(Subprogram->Line, Subprogram->getFile());
     Visit(Subprogram->ScopeLine, Subprogram->getFile());
-  } else if (isa<DILexicalBlock, DIModule, DICommonBlock>(Node)) {
+  } else if (auto *Common = dyn_cast<DICommonBlock>(Node)) {
+    Visit(Node->SubclassData32, Common->getFile());
+  } else if (isa<DILexicalBlock, DIModule>(Node)) {
     Visit(Node->SubclassData32, cast<DIScope>(Node)->getFile());
   } else if (auto *Label = dyn_cast<DILabel>(Node)) {
     Visit(Node->SubclassData32, Label->getFile());

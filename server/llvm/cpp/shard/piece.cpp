@@ -147,6 +147,12 @@ private:
                                      From.getThreadLocalMode(), Space);
       New->copyAttributesFrom(Variable);
       To = New;
+    } else if (!IsDefined && Holds->isFunctionTy()) {
+      // An alias has no form of its own as a declaration.
+      To = Function::Create(cast<FunctionType>(Holds), Links, Space, Name, &M);
+    } else if (!IsDefined) {
+      To = new GlobalVariable(M, Holds, false, Links, nullptr, Name, nullptr,
+                              From.getThreadLocalMode(), Space);
     } else if (auto *Alias = dyn_cast<GlobalAlias>(&From)) {
       auto *New = GlobalAlias::create(Holds, Space, Links, Name, &M);
       New->copyAttributesFrom(Alias);

@@ -57,25 +57,9 @@ fn any_other_alias_stays_with_its_target_and_its_users() {
     }
 }
 
-/// The assembler copies an alias as an alias, which cannot be without its target.
-fn declares_an_alias(program: Program) -> bool {
-    let plan = program.plan();
-    let mut slots = plan.shards.iter().flat_map(Planned::slots);
-    slots.any(|(slot, (place, _))| {
-        program.global(*place).kind == ltod_jobs::GlobalKind::Alias && !is_emitted(slot)
-    })
-}
-
-#[test]
-fn an_initializer_that_is_an_alias_is_not_declared_as_one() {
-    let weak = alias("setup", "target").replaceable();
-    let program = program([vec![weak, huge("target"), entry("main")]]);
-    assert!(!declares_an_alias(program.initializing(0, 0, None)));
-}
-
 /// A Swift class's Objective-C name is an alias into its metadata.
 #[test]
-fn a_copied_class_reference_does_not_declare_an_alias() {
+fn a_copied_class_reference_reaches_an_alias_by_its_shared_name() {
     let class = alias("class", "metadata").without(Traits::PLAIN_ALIAS);
     let program = program([
         vec![
@@ -88,7 +72,9 @@ fn a_copied_class_reference_does_not_declare_an_alias() {
             objc_literal("reference").points_to("class"),
         ],
     ]);
-    assert!(!declares_an_alias(program.for_apple_linker()));
+    let plan = program.for_apple_linker().plan();
+    let declared = &plan.seen("main", "class").name;
+    assert_eq!(Some(declared), alias_of(plan.definition("class")));
 }
 
 #[test]
