@@ -117,6 +117,7 @@ impl Time {
             .phases_ms
             .iter()
             .map(|(name, took)| (&**name, *took))
+            .filter(|(_, took)| *took > 0.0)
             .collect();
         phases.sort_by(|a, b| b.1.total_cmp(&a.1));
         phases

@@ -62,7 +62,14 @@ impl<'a> Pipeline<'a> {
             self.build(Some(Merging::Because(reason))).await?;
         }
         self.summary().jobs = std::mem::take(&mut self.workspace.jobs.lock());
-        self.summary().phases_ms = self.timeline.totals();
+        let mut phases_ms = self.timeline.totals();
+        // Readers of the report count on these wherever shards were cut.
+        if phases_ms.contains_key("plan") {
+            for phase in ["merge", "head", "split"] {
+                phases_ms.entry(phase.to_owned()).or_default();
+            }
+        }
+        self.summary().phases_ms = phases_ms;
         let explains_failure = self.diagnostics.check().is_err();
         let strict = self.options.has("--strict-auto-link");
         self.hints

@@ -33,10 +33,7 @@ struct Code {
 Expected<std::unique_ptr<Module>> load(const Code &Unit, LLVMContext &Context) {
   if (Unit.Kind == Code::Shard)
     return shard::assemble(Unit.Plan, Unit.Hidden, Context);
-  Expected<std::unique_ptr<MemoryBuffer>> Buffer = openModuleFile(Unit.File);
-  if (!Buffer)
-    return Buffer.takeError();
-  return parseBitcodeFile({(*Buffer)->getBuffer(), "ld-temp.o"}, Context);
+  return parseBitcodeFile({openModuleFile(Unit.File)->getBuffer(), "ld-temp.o"}, Context);
 }
 
 Error runPasses(const lto::Config &Conf, Stage From, Module &M) {

@@ -96,7 +96,8 @@ void hideCounters(ArrayRef<MDNode *> Nodes, MetadataEdits &Edits) {
   DenseMap<std::pair<const void *, uint64_t>, uint64_t> Groups;
   for (MDNode *Node : Nodes)
     if (auto *At = dyn_cast<DILocation>(Node); At && At->getAtomGroup())
-      Edits.setAtomGroup(*At, Groups.try_emplace(atomGroupOf(*At), Groups.size() + 1).first->second);
+      Edits.setAtomGroup(*At,
+                         Groups.try_emplace(atomGroupOf(*At), Groups.size() + 1).first->second);
     else if (isNamedScope(*Node))
       Edits.setOperand(*Node, Node->getNumOperands() - 1,
                        MDString::get(Node->getContext(), "scope"));

@@ -207,7 +207,8 @@ private:
     MetadataEdits Edits;
     hideCounters(Walk.Nodes, Edits);
     Positions Hidden = Job.real_lines ? Positions() : PositionIndex::collect(Walk.Nodes);
-    if (Error Bad = Job.real_lines ? Error::success() : PositionIndex(Hidden).hide(Walk.Nodes, Edits))
+    if (Error Bad =
+            Job.real_lines ? Error::success() : PositionIndex(Hidden).hide(Walk.Nodes, Edits))
       return Bad;
     uint32_t Index = ModuleIndex.lookup(M.getModuleIdentifier());
     Link.Out.thin(bytes(encode(Task, Index, Remaining, Cost, Hidden, Functions, writeBitcode(M))));

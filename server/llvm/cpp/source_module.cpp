@@ -40,8 +40,13 @@ SourceModule::Unit takeLists(DICompileUnit &Node) {
 
 } // namespace
 
-Expected<std::unique_ptr<MemoryBuffer>> openModuleFile(StringRef File) {
-  return errorOrToExpected(MemoryBuffer::getFile("modules/" + File, false, false));
+std::unique_ptr<MemoryBuffer> openModuleFile(StringRef File) {
+  auto Buffer = MemoryBuffer::getFile("modules/" + File, false, false);
+  if (!Buffer) {
+    errs() << "cannot read the module " << File << ": " << Buffer.getError().message() << "\n";
+    std::_Exit(1);
+  }
+  return std::move(*Buffer);
 }
 
 Expected<SourceModule &> SourceModule::open(StringRef File, bool Whole) {
@@ -68,8 +73,7 @@ Expected<SourceModule &> SourceModule::open(StringRef File, bool Whole) {
 void SourceModule::closeLatest() { Resident.pop_front(); }
 
 Error SourceModule::load(bool Whole) {
-  if (Error Bad = openModuleFile(File).moveInto(Buffer))
-    return Bad;
+  Buffer = openModuleFile(File);
   Expected<std::vector<BitcodeModule>> Modules = getBitcodeModuleList(*Buffer);
   if (!Modules)
     return Modules.takeError();

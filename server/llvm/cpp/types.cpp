@@ -72,7 +72,7 @@ uint64_t Likeness::ofPart(const Metadata *Part) {
 uint64_t Likeness::ofOperands(const MDNode &Node) {
   auto *Type = dyn_cast<DIType>(&Node);
   auto *Composite = dyn_cast<DICompositeType>(&Node);
-  uint64_t Hash = Type ? Type->getTag() : Node.getMetadataID();
+  uint64_t Hash = Type ? unsigned(Type->getTag()) : Node.getMetadataID();
   if (auto *Enumerator = dyn_cast<DIEnumerator>(&Node))
     Hash = mix(Hash, Enumerator->getValue().getLimitedValue());
   for (const Metadata *Operand : Node.operands()) {

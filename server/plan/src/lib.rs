@@ -28,8 +28,8 @@ pub use key::fingerprint;
 pub use names::symbol_name;
 pub use plan::{Plan, Shard};
 
-/// Marks the names by which shards reach each other's locals. The emitter strips them.
-pub const SHARD_ALIAS_MARK: &str = ".ltod.";
+/// `ltod_shared::SHARD_ALIAS_MARK`, from a crate that does I/O.
+const SHARD_ALIAS_MARK: &str = ".ltod.";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {

@@ -1,6 +1,6 @@
 //! Which way a link goes, what it says of that, and what a planned relink leaves undone.
 
-use ltod_tests::{Arch, Code, Link, Outcome, Project, Run, Server};
+use ltod_tests::{Arch, Code, Link, Outcome, Project, Server};
 
 const MAIN: &str = "int twice(int); int main(int count, char **_) { return twice(20 + count); }";
 const TWICE: &str = "volatile int zero;

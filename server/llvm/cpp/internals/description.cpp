@@ -41,7 +41,8 @@ public:
 
 /// Any other node is described anew in each item that has it.
 bool isItem(const MDNode &Node) {
-  return isa<DICompileUnit, DICompositeType>(Node) || (isa<DISubprogram>(Node) && Node.isDistinct());
+  return isa<DICompileUnit, DICompositeType>(Node) ||
+         (isa<DISubprogram>(Node) && Node.isDistinct());
 }
 
 /// Words from which an item could be built again. An object is known by the order in which it was

@@ -68,7 +68,10 @@ std::vector<GlobalValue *> joinPieces(Module &M, const Recipe &Plan,
     moveInto(M, *Globals.back());
   }
   for (const std::unique_ptr<Module> &Piece : Pieces) {
-    for (GlobalValue *Left : to_vector(make_pointer_range(Piece->global_values()))) {
+    SmallVector<GlobalValue *> Rest;
+    for (GlobalValue &Left : Piece->global_values())
+      Rest.push_back(&Left);
+    for (GlobalValue *Left : Rest) {
       StringRef Name = Left->getName();
       if (size_t Number; Name.consume_front(PlaceholderPrefix) && !Name.getAsInteger(10, Number))
         Left->replaceAllUsesWith(Globals[Number]);
@@ -126,7 +129,8 @@ void addInitializers(Module &M, const Recipe &Plan, ArrayRef<GlobalValue *> Glob
     if (Entries.empty())
       continue;
     auto *List = ArrayType::get(Entries[0]->getType(), Entries.size());
-    auto *Before = Plan.InitializersBefore ? cast<GlobalVariable>(Globals[*Plan.InitializersBefore]) : nullptr;
+    auto *Before =
+        Plan.InitializersBefore ? cast<GlobalVariable>(Globals[*Plan.InitializersBefore]) : nullptr;
     StringRef Name = InitializerLists[Destructors];
     new GlobalVariable(M, List, false, Linkage::AppendingLinkage, ConstantArray::get(List, Entries),
                        (Plan.IsWhole ? "" : UnknownToPasses) + Name, Before);

@@ -12,7 +12,8 @@ namespace ltod::shard {
 llvm::Expected<std::unique_ptr<llvm::Module>>
 assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, llvm::LLVMContext &Context);
 
-/// Gives the lists of initializers and the shared locals their own names, and the aliases by which other shards reach them.
+/// Gives the lists of initializers and the shared locals their own names, and the aliases by which
+/// other shards reach them.
 void finishNames(llvm::Module &M, const Recipe &Plan);
 
 } // namespace ltod::shard

@@ -54,9 +54,8 @@ public:
   Piece(const Recipe &Plan, uint32_t Index, SourceModule &Source)
       : Plan(Plan), Index(Index), Wanted(Plan.Sources[Index]), Source(Source),
         M("", Source.module().getContext()),
-        Mapper(Values,
-               RF_NoModuleLevelChanges | RF_NullMapMissingGlobalValues | RF_DoNotRemapAtoms, &Types,
-               this) {}
+        Mapper(Values, RF_NoModuleLevelChanges | RF_NullMapMissingGlobalValues | RF_DoNotRemapAtoms,
+               &Types, this) {}
 
   Expected<std::string> write(const PositionIndex *Hidden) {
     if (Error Bad = copyGlobals())
@@ -66,7 +65,8 @@ public:
       Defined.insert(Source.types()[Type]);
       M.getOrInsertNamedMetadata(DefinedTypes)->addOperand(Source.types()[Type]);
     }
-    // All that creates a uniqued node, or looks at the module as it is, comes before the first edit.
+    // All that creates a uniqued node, or looks at the module as it is, comes before the first
+    // edit.
     MapVector<DICompileUnit *, MDTuple *> Variables = listVariables();
     MetadataEdits Edits;
     for (uint32_t Unit : Wanted.Lists)
@@ -198,7 +198,8 @@ private:
   /// change the code.
   Value *materialize(Value *V) override {
     // The mapper would leave a reference to the source's block behind.
-    if (auto *Address = dyn_cast<BlockAddress>(V); Address && !Values.count(Address->getBasicBlock()))
+    if (auto *Address = dyn_cast<BlockAddress>(V);
+        Address && !Values.count(Address->getBasicBlock()))
       return PoisonValue::get(V->getType());
     auto *From = dyn_cast<GlobalValue>(V);
     if (!From)
@@ -211,17 +212,18 @@ private:
     uint32_t Number = Bound - Plan.Slots.data();
     GlobalValue *&Known = InSlot[Number];
     if (!Known)
-      Known = new GlobalVariable(M, Type::getInt8Ty(M.getContext()), false,
-                                 Linkage::ExternalLinkage, nullptr,
-                                 PlaceholderPrefix + Twine(Number), nullptr,
-                                 GlobalValue::NotThreadLocal, From->getAddressSpace());
+      Known =
+          new GlobalVariable(M, Type::getInt8Ty(M.getContext()), false, Linkage::ExternalLinkage,
+                             nullptr, PlaceholderPrefix + Twine(Number), nullptr,
+                             GlobalValue::NotThreadLocal, From->getAddressSpace());
     return Known;
   }
 
   MapVector<DICompileUnit *, MDTuple *> listVariables() {
     MapVector<DICompileUnit *, SmallVector<Metadata *>> Entries;
     for (auto [Unit, Position] : Wanted.Variables)
-      Entries[Source.Units[Unit].Node].push_back(Source.Units[Unit].Variables->getOperand(Position));
+      Entries[Source.Units[Unit].Node].push_back(
+          Source.Units[Unit].Variables->getOperand(Position));
     MapVector<DICompileUnit *, MDTuple *> Lists;
     for (auto &[Unit, List] : Entries)
       Lists[Unit] = MDTuple::get(M.getContext(), List);
@@ -236,7 +238,8 @@ private:
       return;
     SmallVector<Metadata *, 16> Before(Unit.operands());
     (Unit.*Set)(Array(List));
-    unsigned Operand = std::mismatch(Before.begin(), Before.end(), Unit.op_begin()).first - Before.begin();
+    unsigned Operand =
+        std::mismatch(Before.begin(), Before.end(), Unit.op_begin()).first - Before.begin();
     (Unit.*Set)(Array(nullptr));
     Edits.setOperand(Unit, Operand, List);
   }

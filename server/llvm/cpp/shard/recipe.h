@@ -52,8 +52,8 @@ struct Recipe {
   bool ForAppleLinker;
   std::vector<Source> Sources;
   Pairs Origins;
-  LTOD_FIELDS(Name, Settings, NamedMetadata, Assembly, Slots, Initializers, InitializersBefore, IsWhole, Speaks, ForAppleLinker,
-              Sources, Origins)
+  LTOD_FIELDS(Name, Settings, NamedMetadata, Assembly, Slots, Initializers, InitializersBefore,
+              IsWhole, Speaks, ForAppleLinker, Sources, Origins)
 };
 
 } // namespace ltod::shard

@@ -58,7 +58,8 @@ void notePassed(const CallBase &Call, uint8_t Index, const SourceModule &Source,
   if (isa<PoisonValue>(Given))
     return;
   if (Own && Own->getType()->isIntegerTy() && Own->getArgNo() < MostParameters) {
-    Into.Known.push_back({Index, std::nullopt, {*Source.indexOf(Own->getParent()), Own->getArgNo()}});
+    Into.Known.push_back(
+        {Index, std::nullopt, {*Source.indexOf(Own->getParent()), Own->getArgNo()}});
   } else if (std::optional<Range> Values = rangeOf(Call, Index)) {
     Into.Known.push_back({Index, Values});
   } else {
@@ -144,7 +145,8 @@ Parameters summarizeParameters(const Function &F, const SourceModule &Source) {
     if (About.Known.empty() || Rank(About.Known.back()) != Rank(Each))
       About.Known.push_back(Each);
     else if (std::optional<Range> &Both = About.Known.back().Values)
-      Both = {std::min(Both->first, Each.Values->first), std::max(Both->second, Each.Values->second)};
+      Both = {std::min(Both->first, Each.Values->first),
+              std::max(Both->second, Each.Values->second)};
   }
   return About;
 }

@@ -67,7 +67,8 @@ private:
 };
 
 /// The blocks that every path to a return passes.
-SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F, const DominatorTree &Dominators) {
+SmallPtrSet<const BasicBlock *, 8> blocksBeforeReturn(Function &F,
+                                                      const DominatorTree &Dominators) {
   BasicBlock *Last = nullptr;
   for (BasicBlock &Block : F)
     if (isa<ReturnInst>(Block.getTerminator()) && Dominators.isReachableFromEntry(&Block))

@@ -7,6 +7,7 @@
 #include "globals.h"
 
 #include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
@@ -100,15 +101,16 @@ void summarizeInitializers(SourceModule &Source, Summary &Into) {
     if (!List || !List->hasInitializer())
       continue;
     if (!IsDestructor)
-      Into.InitializersAt =
-          Source.Globals.size() - count_if(make_range(List->getIterator(), M.global_end()), IsListed) -
-          M.alias_size() - M.ifunc_size();
+      Into.InitializersAt = Source.Globals.size() -
+                            count_if(make_range(List->getIterator(), M.global_end()), IsListed) -
+                            M.alias_size() - M.ifunc_size();
     for (const Value *Each : List->getInitializer()->operands()) {
       auto *Entry = cast<Constant>(Each);
       if (std::optional<uint32_t> Function = IndexOf(Entry->getAggregateElement(1)))
         Into.Initializers.push_back(
-            {IsDestructor, uint32_t(Entry->getAggregateElement(0u)->getUniqueInteger().getZExtValue()),
-             *Function, IndexOf(Entry->getAggregateElement(2))});
+            {IsDestructor,
+             uint32_t(Entry->getAggregateElement(0u)->getUniqueInteger().getZExtValue()), *Function,
+             IndexOf(Entry->getAggregateElement(2))});
     }
   }
 }
@@ -206,8 +208,8 @@ void summarizeTypes(SourceModule &Source, Summary &Into) {
     uint64_t Identifier = Type->getRawIdentifier() ? mix(0, Type->getIdentifier()) : 0;
     uint32_t Members = Type->getElements().size();
     if (Type->getTag() != dwarf::DW_TAG_enumeration_type) {
-      Into.Types.push_back({*qualifiedName(Type), Identifier, Alike.of(*Type),
-                            Source.canDeclare(*Type), Members});
+      Into.Types.push_back(
+          {*qualifiedName(Type), Identifier, Alike.of(*Type), Source.canDeclare(*Type), Members});
       continue;
     }
     // No declaration stands for an enum, so any name will do that its copies share.
@@ -232,13 +234,22 @@ std::string writeSlim(SourceModule &Source) {
 bool gainsFromSlim(const Summary &About) {
   auto IsMangled = [](const DebugType &Type) { return Type.IsShareable && Type.Identifier; };
   // A merged module stays loaded anyway.
-  return About.Units.size() == 1 && size_t(count_if(About.Types, IsMangled)) >= FewestTypesForSlimModule;
+  return About.Units.size() == 1 &&
+         size_t(count_if(About.Types, IsMangled)) >= FewestTypesForSlimModule;
 }
 
 } // namespace
 
 void ffi::summarize(rust::Str File, const Sink &Out) {
-  Expected<SourceModule &> Source = SourceModule::open({File.data(), File.size()}, true);
+  StringRef Name(File.data(), File.size());
+  // A module is summarized on arrival, before anyone knows its kind.
+  auto Kind = expectedToOptional(getBitcodeLTOInfo(*openModuleFile(Name)));
+  if (Kind && Kind->IsThinLTO) {
+    Summary Nothing;
+    Nothing.NeedsMerging = "is for ThinLTO";
+    return Out.summarized(bytes(encode(Nothing)), {}, {});
+  }
+  Expected<SourceModule &> Source = SourceModule::open(Name, true);
   if (!Source)
     return Out.diagnostic(Severity::Error, toRust(toString(Source.takeError())));
   Module &M = Source->module();
