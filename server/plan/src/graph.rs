@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use ltod_jobs::{Global, GlobalKind, Initializer, Linkage, Manner, Traits};
+use ltod_jobs::{Global, GlobalKind, Initializer, Linkage, Manner, SymbolKind, Traits};
 use rustc_hash::FxHashMap;
 
 use crate::{Linking, Module, NeedsMerging, Settings, names::LinkName};
@@ -175,6 +175,15 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// LLVM makes a weak alias local to its object, so a list in another shard cannot name it.
+    fn past_aliases(&self, mention: Id) -> Id {
+        let target = self[mention].target;
+        match self[target].has(Traits::PLAIN_ALIAS) {
+            true => self.id(self[target].module, self[target].global.uses[0].global),
+            false => target,
+        }
+    }
+
     fn read_verdicts(&mut self) -> Result<(), NeedsMerging> {
         for (index, module) in self.modules.iter().enumerate() {
             let Linking::Input(symbols, resolutions) = module.linking else {
@@ -192,12 +201,18 @@ impl<'a> Graph<'a> {
             }
         }
         for (index, module) in (0..).zip(self.modules) {
+            // A label that is local to the assembly is not among these.
+            let is_global = |name: &[u8]| match module.linking {
+                Linking::Input(symbols, _) => (symbols.iter())
+                    .any(|it| it.name.as_bytes() == name && it.kind != SymbolKind::Undefined),
+                Linking::Merged(_) => false,
+            };
             for (symbol, is_defined) in &module.summary.assembly_symbols {
                 let Some(name) = self.names.get_mut(&LinkName::of_symbol(symbol)) else {
                     continue;
                 };
                 name.is_visible = true;
-                if *is_defined && name.owner != Some(index) {
+                if *is_defined && name.owner != Some(index) && is_global(symbol) {
                     let reason = "defines in assembly a symbol that another file overrides";
                     return Err(needs_merging(index, reason));
                 }
@@ -327,7 +342,7 @@ impl<'a> Graph<'a> {
                 let runs = |guard| self[self.id(index, guard)].is_owned();
                 if entry.guard.is_none_or(runs) {
                     self.initializers.push(Initializer {
-                        function: self.meaning(self.id(index, entry.function)),
+                        function: self.past_aliases(self.id(index, entry.function)),
                         guard: None,
                         ..*entry
                     });

@@ -78,7 +78,13 @@ impl Stuck {
             let mut link = sharded_link(&project, server, "app");
             let mut role = step;
             match step {
-                "summarize" => role = "compile",
+                // A summary that fails during the upload is tried again, so upload first.
+                "summarize" => {
+                    let other = sharded_link(&project, server, "other");
+                    other.env("LTOD_MODE", "exact").succeeds();
+                    wait_until_no_worker_is_left(server);
+                    role = "compile";
+                }
                 "optimize" => link = link.env("LTOD_MODE", "merged"),
                 // This leaves the summary behind, and none of the shards.
                 "compile" => {
