@@ -3,13 +3,15 @@
 
 use std::{fs, io, path::Path};
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 9] = [
     "../Cargo.lock",
     "../proto/ltod",
     "../shared/src",
     "debuginfo/src",
     "exec/src",
     "link/src",
+    "macho/src",
+    "outline/src",
     "plan/src",
 ];
 

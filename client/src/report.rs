@@ -41,6 +41,7 @@ pub struct Report {
     pub shards_written: u32,
     pub shards_compiled: u32,
     pub shards_remote: u32,
+    pub shards_outlined: u32,
     pub phases_ms: BTreeMap<String, f64>,
     pub jobs: Vec<JobTime>,
 }
@@ -70,6 +71,7 @@ impl Report {
         self.shards_written = summary.shards_written;
         self.shards_compiled = summary.shards_compiled;
         self.shards_remote = summary.shards_remote;
+        self.shards_outlined = summary.shards_outlined;
         self.phases_ms.extend(summary.phases_ms.clone());
     }
 }

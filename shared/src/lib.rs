@@ -16,3 +16,6 @@ pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
 /// Part of the name of each hidden alias through which one shard reaches another's locals.
 /// Whichever linker emits the program strips the symbols that hold it.
 pub const SHARD_ALIAS_MARK: &str = ".ltod.";
+
+/// How the symbol of each function that outlining makes begins. Debuggers know this prefix.
+pub const OUTLINED_PREFIX: &str = "_OUTLINED_FUNCTION_";

@@ -15,6 +15,7 @@
 //! ```
 
 mod bucket;
+pub mod calls;
 pub mod corpus;
 mod dwarf;
 mod link;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ltod_proto::{LinkRecord, Span};
+use ltod_proto::{LinkRecord, Savings, Span};
 use serde::Serialize;
 
 use super::{changes::Changes, coverage::Coverage, history::Entry, symbols::Symbols};
@@ -11,9 +11,32 @@ use super::{changes::Changes, coverage::Coverage, history::Entry, symbols::Symbo
 pub struct Explanation {
     pub output: String,
     pub coverage: Coverage,
+    pub savings: Saved,
     pub symbols: Symbols,
     pub cache: Cache,
     pub time: Time,
+}
+
+#[derive(Serialize)]
+pub struct Saved {
+    outlined_functions: u32,
+    outlined_bytes: u64,
+    folded_functions: u32,
+    folded_bytes: u64,
+    #[serde(skip)]
+    pub sentences: Vec<String>,
+}
+
+impl From<Savings> for Saved {
+    fn from(savings: Savings) -> Self {
+        Self {
+            outlined_functions: savings.outlined_functions,
+            outlined_bytes: savings.outlined_bytes,
+            folded_functions: savings.folded_functions,
+            folded_bytes: savings.folded_bytes,
+            sentences: savings.sentences(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -60,6 +83,7 @@ impl Explanation {
         Self {
             output: entry.output,
             coverage: Coverage::of(record),
+            savings: record.savings.unwrap_or_default().into(),
             symbols: Symbols::of(record),
             cache: Cache {
                 result_hit: entry.result_hit,

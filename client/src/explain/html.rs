@@ -63,7 +63,9 @@ impl Page<'_> {
                 "<tr><td>{name}<td class=number>{native}<td class=number>{lto}<td>{advice}"
             )?;
         }
-        writeln!(f, "</table>")
+        writeln!(f, "</table>")?;
+        let mut savings = self.0.savings.sentences.iter();
+        savings.try_for_each(|sentence| writeln!(f, "<p>{sentence}"))
     }
 
     fn treemap(&self, f: &mut Formatter) -> Result {

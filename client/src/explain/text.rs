@@ -11,6 +11,7 @@ impl Display for Explanation {
     fn fmt(&self, f: &mut Formatter) -> Result {
         writeln!(f, "{}", self.output)?;
         self.write_coverage(f)?;
+        list(f, "  ", self.savings.sentences.iter())?;
         let [kept, internalized, removed] = self.symbols.by_fate().map(|(_, list)| list.len());
         writeln!(
             f,

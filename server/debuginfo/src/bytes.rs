@@ -1,5 +1,7 @@
 //! Little-endian fields of 32-bit DWARF.
 
+use std::ops::Range;
+
 use gimli::leb128::write::Leb128;
 use gimli::{EndianSlice, Format, LittleEndian, Reader as _};
 
@@ -32,6 +34,62 @@ pub fn read_words(input: &mut Reader, count: u32) -> Result<Vec<u32>> {
 
 pub fn offset32(offset: usize) -> Result<u32> {
     u32::try_from(offset).map_err(|_| Error::TooLarge)
+}
+
+/// Reads a section, and says where each number lay.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub section: Reader<'a>,
+    pub rest: Reader<'a>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn at(section: &'a [u8], offset: usize) -> Result<Self> {
+        let (section, mut rest) = (reader(section), reader(section));
+        rest.skip(offset)?;
+        Ok(Self { section, rest })
+    }
+
+    pub fn offset(&self) -> usize {
+        self.rest.offset_from(self.section)
+    }
+
+    pub fn fixed(&mut self, size: usize) -> Result<(Field, u64)> {
+        let (start, value) = (self.offset(), self.rest.read_uint(size)?);
+        Ok((Field(start..self.offset()), value))
+    }
+
+    pub fn variable(&mut self) -> Result<(Field, u64)> {
+        let (start, value) = (self.offset(), self.rest.read_uleb128()?);
+        Ok((Field(start..self.offset()), value))
+    }
+}
+
+/// The bytes of a number in its section.
+pub struct Field(pub Range<usize>);
+
+impl Field {
+    pub fn set(&self, section: &mut [u8], value: u64) -> Result<()> {
+        self.spread(section, value, 8, 0)
+    }
+
+    /// A LEB128 number may have more bytes than it needs.
+    pub fn set_variable(&self, section: &mut [u8], value: u64) -> Result<()> {
+        self.spread(section, value, 7, 0x80)
+    }
+
+    fn spread(&self, section: &mut [u8], mut value: u64, bits: u32, more: u8) -> Result<()> {
+        let bytes = section.get_mut(self.0.clone()).unwrap_or_default();
+        let mut bytes = bytes.iter_mut().peekable();
+        while let Some(byte) = bytes.next() {
+            *byte = (value as u8 & !more) | bytes.peek().map_or(0, |_| more);
+            value >>= bits;
+        }
+        match value {
+            0 => Ok(()),
+            _ => Err(Error::Unsupported("a number that outgrows its field")),
+        }
+    }
 }
 
 pub trait Output {

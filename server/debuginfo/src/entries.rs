@@ -2,7 +2,7 @@
 
 use gimli::{
     Abbreviations, Attribute, AttributeSpecification, AttributeValue, DebugAbbrev, DebugInfo,
-    LittleEndian, UnitHeader,
+    DwAt, LittleEndian, UnitHeader,
 };
 use ltod_jobs::DebugSubstitutions;
 use rustc_hash::FxHashMap;
@@ -23,6 +23,7 @@ struct Unit<'a> {
     /// The real `DW_AT_comp_dir`. Only needed, and only read, before DWARF 5.
     directory: &'a [u8],
     line_table: Option<LineTableField>,
+    sequences: Vec<LineTableField>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +42,8 @@ impl<'a> Entries<'a> {
     }
 
     pub fn move_line_tables(&mut self, moves: &Moves) -> Result<()> {
-        for field in self.units.iter().filter_map(|unit| unit.line_table) {
+        let units = self.units.iter();
+        for field in units.flat_map(|unit| unit.line_table.iter().chain(&unit.sequences)) {
             self.contents
                 .set_word(field.at, moves.follow(field.value)?)?;
         }
@@ -60,10 +62,23 @@ pub fn restore<'a>(
         strings,
         substitutions,
     };
+    let mut units = Vec::new();
+    for_each_unit(info, abbrev, |header, abbreviations| {
+        units.push(patcher.patch_unit(header, abbreviations)?);
+        Ok(())
+    })?;
+    let contents = patcher.contents;
+    Ok(Entries { contents, units })
+}
+
+pub fn for_each_unit(
+    info: &[u8],
+    abbrev: &[u8],
+    mut visit: impl FnMut(&UnitHeader<Reader>, &Abbreviations) -> Result<()>,
+) -> Result<()> {
     // Parsing the abbreviations costs more than most units do, and LLVM's units share one table.
     let abbrev = DebugAbbrev::new(abbrev, LittleEndian);
     let mut table = (None, Abbreviations::default());
-    let mut units = Vec::new();
     let mut headers = DebugInfo::new(info, LittleEndian).units();
     while let Some(header) = headers.next()? {
         require_32_bit(header.format())?;
@@ -71,10 +86,16 @@ pub fn restore<'a>(
         if table.0 != offset {
             table = (offset, header.abbreviations(&abbrev)?);
         }
-        units.push(patcher.patch_unit(&header, &table.1)?);
+        visit(&header, &table.1)?;
     }
-    let contents = patcher.contents;
-    Ok(Entries { contents, units })
+    Ok(())
+}
+
+/// The offset of one function's part of a line table.
+const DW_AT_LLVM_STMT_SEQUENCE: DwAt = DwAt(0x3e0c);
+
+pub fn leads_to_lines(name: DwAt) -> bool {
+    name == gimli::DW_AT_stmt_list || name == DW_AT_LLVM_STMT_SEQUENCE
 }
 
 struct Patcher<'a, 'pool> {
@@ -134,6 +155,10 @@ impl<'a> Patcher<'a, '_> {
                 let value = offset32(offset)?;
                 unit.line_table = Some(LineTableField { at, value });
             }
+            (DW_AT_LLVM_STMT_SEQUENCE, AttributeValue::SecOffset(offset)) => {
+                let value = offset32(offset)?;
+                unit.sequences.push(LineTableField { at, value });
+            }
             (gimli::DW_AT_stmt_list, _) => {
                 return Err(Error::Malformed("DW_AT_stmt_list is no offset"));
             }
@@ -152,8 +177,6 @@ impl<'a> Patcher<'a, '_> {
 
 fn may_change(spec: &AttributeSpecification) -> bool {
     matches!(spec.form(), gimli::DW_FORM_strp | gimli::DW_FORM_string)
-        || matches!(
-            spec.name(),
-            gimli::DW_AT_decl_line | gimli::DW_AT_call_line | gimli::DW_AT_stmt_list
-        )
+        || matches!(spec.name(), gimli::DW_AT_decl_line | gimli::DW_AT_call_line)
+        || leads_to_lines(spec.name())
 }

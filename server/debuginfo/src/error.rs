@@ -1,9 +1,9 @@
-//! Why an object could not be restored.
+//! Why an object could not be rewritten.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the object is malformed: {0}")]
-    Object(#[from] object::read::Error),
+    #[error(transparent)]
+    Object(#[from] ltod_macho::Error),
     #[error("the debug info is malformed: {0}")]
     Dwarf(#[from] gimli::Error),
     #[error("the object is malformed: {0}")]

@@ -3,21 +3,26 @@
 //! Units are compiled with ranks for lines and placeholders for paths, so that their keys survive
 //! moved lines and other checkouts. No entry of `__debug_info` changes size or place, so the
 //! sections that point into it stay valid. No byte or address of code or data changes either.
+//!
+//! Outlining does change addresses, and [`follow_code`] puts those right.
 
 mod bytes;
 mod entries;
 mod error;
+mod follow;
 mod index;
 mod line;
-mod macho;
 mod placeholder;
+mod sections;
 mod strings;
 mod text;
 
 use ltod_jobs::DebugSubstitutions;
 
 pub use error::Error;
-use macho::{Object, Rewrite};
+pub use follow::{CodeMoves, follow_code, follow_exception_table};
+use ltod_macho::Object;
+use sections::{Dwarf, Rewrite};
 use strings::StringPool;
 pub use text::restore_text;
 
@@ -55,5 +60,7 @@ pub fn restore(object: &[u8], substitutions: &DebugSubstitutions) -> Result<Vec<
         Rewrite::new("__debug_str", strings.finish()),
         Rewrite::new("__debug_line_str", line_strings.finish()),
     ]);
-    object.write(&rewrites)
+    let mut restored = object.clone();
+    (rewrites.into_iter()).try_for_each(|rewrite| restored.rewrite(rewrite))?;
+    Ok(restored.write()?)
 }

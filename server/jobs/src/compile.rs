@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Positions, Recipe};
+use crate::{ListedFunction, Outlining, Positions, Recipe};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CompileJob {
@@ -45,6 +45,8 @@ pub struct CodeOptions {
     pub llvm_args: Vec<String>,
     /// Emit the table that safe code folding reads.
     pub address_significance: bool,
+    /// Only [`CompileJob`]s heed it.
+    pub outlining: Outlining,
     pub remarks: Option<Remarks>,
 }
 
@@ -55,6 +57,7 @@ impl Default for CodeOptions {
             codegen_level: 2,
             llvm_args: Vec::new(),
             address_significance: false,
+            outlining: Outlining::Off,
             remarks: None,
         }
     }
@@ -72,6 +75,7 @@ pub struct Remarks {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiled {
     pub object: Bytes,
+    pub listing: Vec<ListedFunction>,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     /// What LLVM printed itself, such as `-time-passes` tables.

@@ -6,6 +6,7 @@
 mod compile;
 mod details;
 pub mod frame;
+mod listing;
 mod optimize;
 mod positions;
 mod scan;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use compile::{Code, CodeOptions, CompileJob, Compiled, Diagnostic, Remarks, Severity, Stage};
 pub use details::{DebugFile, Details, Item, Line, Mention};
+pub use listing::{Facts, JumpTable, ListedFunction, Outlining};
 pub use optimize::{MergedModule, ModuleInput, OptimizeJob, Optimized, Resolution, ThinUnit};
 pub use positions::{DebugSubstitutions, Positions, SourceFile};
 pub use scan::{ModuleSymbols, Symbol, SymbolKind};

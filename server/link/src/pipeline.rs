@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
-use ltod_proto::{Input, Outcome, OutputKind, Progress, Summary};
+use ltod_proto::{Input, Outcome, OutputKind, Progress, Savings, Summary};
 use prost::Message;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -105,16 +105,21 @@ impl<'a> Pipeline<'a> {
             inputs: &self.reader.inputs,
             resolved,
             objects: &generated.objects,
+            outlined: Savings {
+                outlined_functions: generated.outlined_functions,
+                outlined_bytes: generated.outlined_bytes,
+                ..Savings::default()
+            },
         };
         if self.options.finish_locally {
             self.outcome.local_finish = Some(emit::local_finish(&program));
             return Ok(());
         }
         let workspace = self.workspace;
-        let Some((outputs, map)) = emit::emit(&program, workspace, self.diagnostics).await? else {
+        let Some(mut emitted) = emit::emit(&program, workspace, self.diagnostics).await? else {
             return Ok(());
         };
-        self.outcome.outputs.extend(outputs);
+        self.outcome.outputs.append(&mut emitted.outputs);
         self.timeline.end("emit", started);
 
         let started = Instant::now();
@@ -122,7 +127,7 @@ impl<'a> Pipeline<'a> {
             let record = record::build(
                 &program,
                 generated,
-                &map.layout(),
+                &emitted,
                 &self.timeline,
                 workspace.identity,
             );
@@ -214,6 +219,7 @@ impl<'a> Pipeline<'a> {
         summary.shards_written = generated.written;
         summary.shards_compiled = generated.compiled();
         summary.shards_remote = generated.compiled_remotely();
+        summary.shards_outlined = generated.rewritten;
         summary.work_ms = generated.work().as_millis() as u64;
         summary.saved_ms = generated.saved().as_millis() as u64;
         generated.report(self.diagnostics);

@@ -1,6 +1,6 @@
 //! The record of a link, from which `ltoctl explain` works.
 
-use ltod_jobs::Resolution;
+use ltod_jobs::{Outlining, Resolution};
 use ltod_proto::{
     LinkRecord, RecordedFunction, RecordedInput, RecordedShard, RecordedSymbol, SymbolFate,
 };
@@ -8,7 +8,7 @@ use ltod_shared::{Digest, Key};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    emit::{Layout, Owner, Program},
+    emit::{Emitted, Layout, Owner, Program},
     lto::Generated,
     options::{Flag, Kind, Merging},
     read::ObjectId,
@@ -18,7 +18,7 @@ use crate::{
 pub fn build(
     program: &Program,
     generated: &Generated,
-    layout: &Layout,
+    emitted: &Emitted,
     timeline: &Timeline,
     toolchain: Key,
 ) -> LinkRecord {
@@ -31,10 +31,11 @@ pub fn build(
         toolchain: toolchain.to_string(),
         flags: flags(program),
         inputs: inputs(program),
-        functions: functions(program, generated, layout),
-        symbols: symbols(program, layout),
+        functions: functions(program, generated, &emitted.layout),
+        symbols: symbols(program, &emitted.layout),
         phases: timeline.phases.clone(),
         shards: shards.collect(),
+        savings: Some(emitted.savings),
     }
 }
 
@@ -52,10 +53,9 @@ fn flags(program: &Program) -> Vec<String> {
         .lto
         .sharding
         .map_or("exact mode".to_owned(), |sharding| {
-            let minsize = if sharding.split_minsize {
-                ", also at -Oz"
-            } else {
-                ""
+            let minsize = match options.lto.code.outlining {
+                Outlining::Off => "",
+                _ => ", outlined together",
             };
             format!("shards of {} instructions{minsize}", sharding.size)
         });

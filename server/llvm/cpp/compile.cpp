@@ -1,4 +1,5 @@
 // Compiling one unit: the same job gives the same object, here or on a farm.
+#include "listing.h"
 #include "llvm_options.h"
 #include "pipeline.h"
 #include "session.h"
@@ -84,6 +85,8 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
       Job.Out.fingerprint(toRust(symbolName(F.getName().split(".ltod.").first)),
                           StructuralHash(F, true));
 
+  // The user's assembly can hold the distance between any two functions.
+  bool MayOutline = Job.Opts.outlining != Outlining::Off && (*M)->getModuleInlineAsm().empty();
   if (Error Bad = runPasses(*Conf, From, **M))
     return Bad;
   if (Unit.Kind == Code::Shard) {
@@ -92,7 +95,17 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
   }
   fillEmptyText(**M);
   ModuleSummaryIndex NoIndex(/*HaveGVs=*/false);
-  return lto::backend(*Conf, Job.objectStream(), 1, **M, NoIndex);
+  std::optional<Listing> Listed;
+  if (MayOutline)
+    Listed.emplace(**M, Job.Opts.outlining == Outlining::Minsize);
+  if (Error Bad = lto::backend(*Conf, Job.objectStream(), 1, **M, NoIndex))
+    return Bad;
+  if (!Listed)
+    return Error::success();
+  Expected<std::string> Functions = Listed->encoded();
+  if (Functions)
+    Job.Out.listing(bytes(*Functions));
+  return Functions.takeError();
 }
 
 } // namespace

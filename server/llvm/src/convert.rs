@@ -12,6 +12,11 @@ pub fn options(options: jobs::CodeOptions) -> ffi::Options {
         codegen_level: options.codegen_level,
         llvm_args: options.llvm_args,
         address_significance: options.address_significance,
+        outlining: match options.outlining {
+            jobs::Outlining::Off => ffi::Outlining::Off,
+            jobs::Outlining::Minsize => ffi::Outlining::Minsize,
+            jobs::Outlining::Everything => ffi::Outlining::Everything,
+        },
         remarks: wanted,
         remarks_filter: remarks.filter,
         remarks_with_hotness: remarks.with_hotness,

@@ -12,10 +12,17 @@ mod bridge {
         codegen_level: u8,
         llvm_args: Vec<String>,
         address_significance: bool,
+        outlining: Outlining,
         remarks: bool,
         remarks_filter: String,
         remarks_with_hotness: bool,
         remarks_hotness_threshold: u64,
+    }
+
+    enum Outlining {
+        Off,
+        Minsize,
+        Everything,
     }
 
     struct Resolution {
@@ -90,6 +97,7 @@ mod bridge {
         fn thin(self: &Sink, unit: &[u8]);
         fn merged(self: &Sink, module: &[u8]);
         fn object(self: &Sink, contents: &[u8]);
+        fn listing(self: &Sink, functions: &[u8]);
         fn temporary(self: &Sink, suffix: String, contents: &[u8]);
         fn diagnostic(self: &Sink, severity: Severity, message: String);
         fn remarks(self: &Sink, yaml: String);

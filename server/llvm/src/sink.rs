@@ -10,6 +10,7 @@ use crate::{convert, ffi, streams};
 #[derive(Default)]
 pub struct Collected {
     pub object: Option<Bytes>,
+    pub listing: Bytes,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     pub phases_ms: Vec<(String, f64)>,
@@ -48,6 +49,10 @@ impl Sink {
 
     pub fn object(&self, contents: &[u8]) {
         self.0.lock().object = Some(Bytes::copy_from_slice(contents));
+    }
+
+    pub fn listing(&self, functions: &[u8]) {
+        self.0.lock().listing = Bytes::copy_from_slice(functions);
     }
 
     pub fn diagnostic(&self, severity: ffi::Severity, message: String) {

@@ -114,6 +114,10 @@ fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {
     let collected = sink.finish();
     send(&Reply::Compiled(Compiled {
         object: collected.object.unwrap_or_default(),
+        listing: match collected.listing.is_empty() {
+            true => Vec::new(),
+            false => frame::decode(&collected.listing)?,
+        },
         diagnostics: collected.diagnostics,
         remarks: collected.remarks,
         printed,

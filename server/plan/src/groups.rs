@@ -3,7 +3,7 @@
 use ltod_jobs::{GlobalKind, Linkage, Manner, Traits};
 
 use crate::{
-    Settings, assembly,
+    assembly,
     graph::{Graph, Id, Residence, Symbol},
 };
 
@@ -27,7 +27,7 @@ pub fn is_ordered(symbol: &Symbol) -> bool {
 
 impl Groups {
     /// Also pins the symbols that assembly may name.
-    pub fn new(graph: &mut Graph, settings: &Settings) -> Self {
+    pub fn new(graph: &mut Graph) -> Self {
         let count = graph.len() + 1;
         let mut groups = Self {
             links: (0..count as Id).collect(),
@@ -48,11 +48,6 @@ impl Groups {
                     groups.join_all(pair);
                 }
             }
-        }
-        // The outliner finds repeated code only within one module.
-        if !settings.split_minsize {
-            let minsize = |id: &&Id| graph[**id].is_owned() && graph[**id].has(Traits::MINSIZE);
-            groups.join_all(graph.live.iter().filter(minsize).copied());
         }
         groups.join_ordered_data(graph);
         groups

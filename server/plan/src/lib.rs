@@ -35,8 +35,6 @@ const SHARD_ALIAS_MARK: &str = ".ltod.";
 pub struct Settings {
     /// Mean IR instructions in a shard.
     pub size: u32,
-    /// Cut `minsize` code too, although the outliner then finds less.
-    pub split_minsize: bool,
     /// Whether the emitter merges equal C strings, so that each shard may hold its own copy.
     pub strings_are_merged: bool,
     /// The user's linker finishes, which may be Apple's. That one reads some sections by content

@@ -42,7 +42,7 @@ pub struct Shard {
 impl<'a> Plan<'a> {
     pub fn new(modules: &'a [Module<'a>], settings: Settings) -> Result<Self, NeedsMerging> {
         let mut graph = Graph::new(modules, &settings)?;
-        let groups = Groups::new(&mut graph, &settings);
+        let groups = Groups::new(&mut graph);
         facts::infer(&mut graph);
         let ((names, arguments), inlining) = rayon::join(
             || (Names::new(&graph), Arguments::infer(&graph)),

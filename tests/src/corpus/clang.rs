@@ -139,6 +139,7 @@ impl Compiler {
         let target = match self.variant.target {
             Target::Arm64 => "-arch arm64",
             Target::Runnable => "-arch x86_64 -undefined dynamic_lookup",
+            Target::Emulated => "-arch arm64 -undefined dynamic_lookup",
         };
         let own = self.recipe.link_flags;
         let flags =
@@ -159,6 +160,10 @@ fn compile_flags(variant: Variant, recipe: &Recipe) -> Vec<String> {
                 Program::SpirvTools => host.cxx_flags().join(" ") + " -include older_libcxx.h",
                 _ => host.c_flags().join(" "),
             };
+            format!("{headers} {NOT_DARWIN}")
+        }
+        Target::Emulated => {
+            let headers = crate::Target::runnable(Arch::Arm64).c_flags().join(" ");
             format!("{headers} {NOT_DARWIN}")
         }
     };

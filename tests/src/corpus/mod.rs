@@ -100,6 +100,8 @@ enum Target {
     Arm64,
     /// x86-64 Mach-O against this host's C library, which the test loader can run.
     Runnable,
+    /// The same for arm64, which it runs in an emulator.
+    Emulated,
 }
 
 /// One way of compiling one program. Debug info is always on.
@@ -122,6 +124,11 @@ impl Variant {
 
     pub fn runnable(self) -> Variant {
         let target = Target::Runnable;
+        Variant { target, ..self }
+    }
+
+    pub fn emulated(self) -> Variant {
+        let target = Target::Emulated;
         Variant { target, ..self }
     }
 
@@ -192,10 +199,15 @@ impl Build {
 
     /// What `ld64.lld` makes of this build. Its temporaries lie beside it.
     pub fn lld_output(&self) -> Result<PathBuf> {
-        let dir = once(self.dir.join("lld"), |dir| {
+        self.lld_output_with("lld", "-save-temps")
+    }
+
+    pub fn lld_output_with(&self, folder: &str, flags: &str) -> Result<PathBuf> {
+        let dir = once(self.dir.join(folder), |dir| {
             run(Command::new(toolchain::llvm("ld64.lld"))
                 .args(&self.args)
-                .args(["-o", OUTPUT, "-object_path_lto", "lto.o", "-save-temps"])
+                .args(["-o", OUTPUT, "-object_path_lto", "lto.o"])
+                .args(flags.split_whitespace())
                 .current_dir(dir))
         })?;
         Ok(dir.join(OUTPUT))

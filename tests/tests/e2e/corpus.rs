@@ -65,14 +65,6 @@ fn sharded_quickjs_matches_lld_and_runs() {
 }
 
 #[test]
-fn lua_at_oz_is_as_small_as_with_lld() {
-    let build = Program::Lua.variant().at("Oz").build().unwrap();
-    let stage = Stage::new(&build);
-    stage.ltod(&Server::start()).succeeds();
-    assert_close_to_lld(&stage, &build);
-}
-
-#[test]
 fn exact_mode_gives_llds_code() {
     let build = lua();
     let stage = Stage::new(&build);
@@ -105,7 +97,8 @@ fn relinks_of_lua_redo_only_what_changed() {
     let mut edits = vec![Edit::comment_atop("lapi.c")];
     edits.extend(Edit::series(Program::Lua).unwrap());
     stage.update(&lua_after(&edits));
-    assert_eq!(work(stage.ltod(&server).succeeds()), (1, 1));
+    // The function's result loses an attribute, which the shard with its table declares.
+    assert_eq!(work(stage.ltod(&server).succeeds()), (1, 2));
     stage.project.write("edited.lua", "('ab'):reverse(1)");
     let edited = run(&stage.output(), &stage.project.path("edited.lua"));
     edited.assert_says("reverse takes one argument");

@@ -1,7 +1,7 @@
-//! Random C programs, each several modules cut into many shards, planned and merged, must print the checksums that a
+//! Random C programs, each several modules cut into many shards, must print the checksums that a
 //! build for the host prints. `LTOD_CSMITH_PROGRAMS` sets how many are tried.
 
-use ltod_tests::{Arch, Code, Project, Run, Server, Target};
+use ltod_tests::{Arch, Code, Project, Run, Server, Target, toolchain};
 use rayon::prelude::*;
 
 const MODULES: u64 = 3;
@@ -22,10 +22,18 @@ fn random_programs_print_the_native_checksums() {
     programs.par_bridge().for_each(|(program, level)| {
         for arch in Arch::ALL {
             println!("seed {}, {level}, {arch}", program.seed);
-            program.check(&server, arch, level);
+            program.check(&server, arch, level, &[PLANNED, MERGED]);
         }
+        println!("seed {}, outlined", program.seed);
+        program.check(&server, Arch::Arm64, "-Oz", &[PLANNED, FINISHED_BY_APPLE]);
     });
 }
+
+/// The mode to ask for, the one to get, and who emits.
+type Way = [&'static str; 3];
+const PLANNED: Way = ["sharded", "planned", "server"];
+const MERGED: Way = ["merged", "merged", "server"];
+const FINISHED_BY_APPLE: Way = ["sharded", "planned", "local"];
 
 struct Program {
     seed: u64,
@@ -60,7 +68,7 @@ impl Program {
         })
     }
 
-    fn check(&self, server: &Server, arch: Arch, level: &str) {
+    fn check(&self, server: &Server, arch: Arch, level: &str, ways: &[Way]) {
         let project = Project::for_target(Target::runnable(arch));
         // Without this, most of so small a program would be inlined into one function.
         let flags = [&COMPILE_FLAGS[..], &[level, "-fno-inline-functions"]].concat();
@@ -69,14 +77,16 @@ impl Program {
             project.compile(name, Code::Bitcode, &flags)
         };
         let objects: Vec<_> = self.sources.iter().map(compile).collect();
-        for (setting, mode) in [("sharded", "planned"), ("merged", "merged")] {
+        for &[setting, mode, emitter] in ways {
             let link = project
                 .ltod(server)
                 .many_shards()
                 .line("-o app")
                 .args(&objects);
             let link = link
-                .env("LTOD_MINSIZE", "speed")
+                .env("LTOD_EMIT", emitter)
+                .env("LTOD_LINKER", toolchain::ld64(arch))
+                .env("LTOD_FALLBACK", "off")
                 .env("LTOD_MODE", setting)
                 .succeeds();
             assert_eq!(link.report["mode"], mode, "{}", link.report["mode_reason"]);

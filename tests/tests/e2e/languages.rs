@@ -2,10 +2,6 @@
 
 use ltod_tests::{Arch, Code, Link, Project, Run, Server};
 
-fn text_size(project: &Project, output: &str) -> u64 {
-    project.macho(output).section("__text").unwrap().size
-}
-
 /// Functions that share a private table, a wide string and a static, so that each is promoted.
 fn users_of_private_data(extra: &str) -> String {
     let mut source = format!("int puts(const char *);\n{extra}\nstatic int calls;\n");
@@ -65,26 +61,6 @@ fn a_link_that_fits_one_shard_is_plain_lto() {
     project.lld().line("-dylib -o theirs lib.o").succeeds();
     let [ours, theirs] = ["ours", "theirs"].map(|name| project.macho(name));
     assert_eq!(ours.section("__text"), theirs.section("__text"));
-}
-
-#[test]
-fn minsize_code_stays_together_for_the_outliner() {
-    let (server, project) = (Server::start(), Project::new());
-    let mut source = String::from("volatile int a, b, c;\n");
-    for i in 0..12 {
-        source +=
-            &format!("int f{i}(int x) {{ a = b + c, b = a ^ c, c = a - b; return x * {i}; }}\n");
-    }
-    project.write("lib.c", source);
-    project.compile("lib.c", Code::Bitcode, &["-Oz"]);
-    project.lld().line("-dylib -o theirs lib.o").succeeds();
-
-    link_library(&project, &server).succeeds();
-    assert!(text_size(&project, "lib.dylib") <= text_size(&project, "theirs"));
-
-    let for_speed = link_library(&project, &server).env("LTOD_MINSIZE", "speed");
-    assert!(for_speed.succeeds().count("shards") >= 12);
-    assert!(text_size(&project, "lib.dylib") > text_size(&project, "theirs"));
 }
 
 #[test]

@@ -4,7 +4,8 @@ mod apple;
 mod names;
 
 use crate::Result;
-use crate::macho::{Object, Rewrite};
+use crate::sections::{Dwarf, Rewrite};
+use ltod_macho::Object;
 use crate::strings::StringPool;
 
 const APPLE_TABLES: [&str; 4] = [

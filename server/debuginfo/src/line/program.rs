@@ -1,18 +1,24 @@
 //! The instructions of one line table. Those that step the line or the address are encoded anew,
-//! and all others are copied, so every row keeps its address and its flags.
+//! and all others are copied, so every row keeps its flags.
 
 use gimli::{DwLne, DwLns, Reader as _};
 use ltod_jobs::DebugSubstitutions;
 
 use super::Header;
-use crate::bytes::{Moves, Output, Reader, reader};
+use crate::bytes::{Field, Moves, Output, Reader, reader};
 use crate::placeholder::real_line;
-use crate::{Error, Result};
+use crate::{CodeMoves, Error, Result};
 
-pub fn restore(
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Lines(&'a DebugSubstitutions),
+    Addresses(&'a CodeMoves),
+}
+
+pub fn transcode(
     header: &Header,
     section: &[u8],
-    substitutions: &DebugSubstitutions,
+    change: Change,
     out: &mut Vec<u8>,
     moves: &mut Moves,
 ) -> Result<()> {
@@ -22,14 +28,16 @@ pub fn restore(
     let mut transcoder = Transcoder {
         header,
         section: reader(section),
-        substitutions,
+        change,
         out,
         moves,
         read_line: FIRST_LINE,
         written_line: FIRST_LINE,
-        advance: 0,
+        read_address: 0,
+        written_address: 0,
     };
     let mut input = header.raw_program_buf();
+    transcoder.start_sequence(&input);
     while !input.is_empty() {
         transcoder.step(&mut input)?;
     }
@@ -41,13 +49,13 @@ const FIRST_LINE: i64 = 1;
 struct Transcoder<'a, 'data> {
     header: &'a Header<'data>,
     section: Reader<'a>,
-    substitutions: &'a DebugSubstitutions,
+    change: Change<'a>,
     out: &'a mut Vec<u8>,
     moves: &'a mut Moves,
     read_line: i64,
     written_line: i64,
-    /// How far the address has advanced in the input, but not yet in the output.
-    advance: u64,
+    read_address: u64,
+    written_address: u64,
 }
 
 impl Transcoder<'_, '_> {
@@ -67,8 +75,8 @@ impl Transcoder<'_, '_> {
             gimli::DW_LNS_advance_pc => self.read_advance(input.read_uleb128()?),
             gimli::DW_LNS_const_add_pc => self.read_advance(self.constant_advance()),
             gimli::DW_LNS_fixed_advance_pc => {
-                input.skip(2)?;
-                self.copy(instruction, input);
+                let advance = input.read_u16()?;
+                self.read_address = self.read_address.wrapping_add(advance.into());
             }
             _ => {
                 for _ in 0..self.header.standard_opcode_lengths()[usize::from(opcode) - 1] {
@@ -85,7 +93,25 @@ impl Transcoder<'_, '_> {
     }
 
     fn read_advance(&mut self, advance: u64) {
-        self.advance = self.advance.wrapping_add(advance);
+        let bytes = advance.wrapping_mul(self.header.minimum_instruction_length().into());
+        self.read_address = self.read_address.wrapping_add(bytes);
+    }
+
+    /// Returns by how many instructions the output must advance to catch up.
+    fn catch_up(&mut self, place: fn(&CodeMoves, u64) -> u64) -> u64 {
+        let address = match self.change {
+            Change::Lines(_) => self.read_address,
+            Change::Addresses(code) => place(code, self.read_address).max(self.written_address),
+        };
+        let bytes = address.wrapping_sub(std::mem::replace(&mut self.written_address, address));
+        bytes / u64::from(self.header.minimum_instruction_length())
+    }
+
+    fn start_sequence(&mut self, input: &Reader) {
+        let from = input.offset_from(self.section);
+        self.moves.record(from, self.out.len());
+        (self.read_line, self.written_line) = (FIRST_LINE, FIRST_LINE);
+        (self.read_address, self.written_address) = (0, 0);
     }
 
     fn constant_advance(&self) -> u64 {
@@ -102,46 +128,53 @@ impl Transcoder<'_, '_> {
         let length = input.read_uleb128()?;
         let mut operands = input.split(length as usize)?;
         let opcode = DwLne(operands.read_u8()?);
-        self.write_advance();
+        if opcode == gimli::DW_LNE_end_sequence {
+            let advance = self.catch_up(CodeMoves::end);
+            self.write_advance(advance);
+        }
         self.copy(instruction, input);
         match opcode {
             gimli::DW_LNE_set_address => {
-                let from = operands.offset_from(self.section);
-                self.moves.record(from, self.out.len() - operands.len());
+                let (from, to) = (operands.offset_from(self.section), self.out.len() - operands.len());
+                self.moves.record(from, to);
+                (self.read_address, self.written_address) = (operands.read_u64()?, 0);
+                self.catch_up(CodeMoves::start);
+                Field(to..self.out.len()).set(self.out, self.written_address)?;
             }
-            gimli::DW_LNE_end_sequence => {
-                (self.read_line, self.written_line) = (FIRST_LINE, FIRST_LINE);
-            }
+            gimli::DW_LNE_end_sequence => self.start_sequence(input),
             _ => {}
         }
         Ok(())
     }
 
-    fn write_advance(&mut self) {
-        if self.advance != 0 {
+    fn write_advance(&mut self, advance: u64) {
+        if advance != 0 {
             self.out.push(gimli::DW_LNS_advance_pc.0);
-            self.out.unsigned(std::mem::take(&mut self.advance));
+            self.out.unsigned(advance);
         }
     }
 
     fn write_row(&mut self) -> Result<()> {
-        let line = i64::from(real_line(self.read_line as u64, self.substitutions)?);
+        let line = match self.change {
+            Change::Lines(real) => real_line(self.read_line as u64, real)?.into(),
+            Change::Addresses(_) => self.read_line,
+        };
         let mut step = line - std::mem::replace(&mut self.written_line, line);
+        let advance = self.catch_up(CodeMoves::start);
         if self.special(step, 0).is_none() {
             self.out.push(gimli::DW_LNS_advance_line.0);
             self.out.signed(std::mem::take(&mut step));
         }
-        let beyond_constant = self.advance.wrapping_sub(self.constant_advance());
-        if let Some(opcode) = self.special(step, self.advance) {
+        let beyond_constant = advance.wrapping_sub(self.constant_advance());
+        if let Some(opcode) = self.special(step, advance) {
             self.out.push(opcode);
         } else if let Some(opcode) = self.special(step, beyond_constant) {
             self.out.extend([gimli::DW_LNS_const_add_pc.0, opcode]);
         } else {
-            self.write_advance();
+            self.write_advance(advance);
             let opcode = self.special(step, 0);
             self.out.push(opcode.unwrap_or(gimli::DW_LNS_copy.0));
         }
-        self.advance = 0;
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use ltod_proto::Savings;
 use ltod_shared::SHARD_ALIAS_MARK;
 
 use super::{
@@ -47,8 +48,10 @@ impl<'a> Row<'a> {
         if name.starts_with("literal string: ") {
             return None;
         }
+        let address = hexadecimal(self.address)?;
         Some(Placed {
-            is_code: code.contains(&hexadecimal(self.address)?),
+            address,
+            is_code: code.contains(&address),
             size: hexadecimal(self.size)?,
             owner: *owners.get(file.trim().parse::<usize>().ok()?)?,
             name: name.to_owned(),
@@ -91,7 +94,7 @@ fn lines(map: &str) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
-pub fn translate(map: &str, translator: &Translator) -> String {
+pub fn translate(map: &str, translator: &Translator, savings: &Savings) -> String {
     let mut text = String::with_capacity(map.len());
     for line in lines(map) {
         match line {
@@ -103,11 +106,15 @@ pub fn translate(map: &str, translator: &Translator) -> String {
         }
         text.push('\n');
     }
+    for sentence in savings.sentences() {
+        text.extend(["# ", &sentence, "\n"]);
+    }
     text
 }
 
 pub struct Placed {
     pub name: String,
+    pub address: u64,
     pub size: u64,
     pub owner: Owner,
     /// It lies in `__text`.
@@ -120,20 +127,15 @@ pub struct Layout {
     pub symbols: Vec<Placed>,
 }
 
-/// The map as the emitter wrote it.
-pub struct Map<'a> {
-    pub(super) text: String,
-    pub(super) stage: Stage<'a>,
-}
-
-impl Map<'_> {
-    pub fn layout(&self) -> Layout {
+impl Layout {
+    /// From the map as the emitter wrote it.
+    pub(super) fn read(map: &str, stage: &Stage) -> Self {
         let (mut layout, mut owners, mut code) = (Layout::default(), Vec::new(), 0..0);
-        for line in lines(&self.text) {
+        for line in lines(map) {
             match line {
                 Line::Other(file) if file.starts_with('[') => {
                     owners.push(
-                        self.stage
+                        stage
                             .find(file)
                             .map_or(Owner::Other, |named| named.owner),
                     );

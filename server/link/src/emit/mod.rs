@@ -6,6 +6,7 @@
 mod archive;
 mod arguments;
 mod exports;
+mod folding;
 mod map;
 mod messages;
 mod objects;
@@ -18,14 +19,15 @@ use std::{collections::BTreeSet, ffi::OsString, fs};
 
 use anyhow::{Result, ensure};
 use ltod_jobs::Symbol;
-use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind};
+use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind, Savings};
 use tokio::task::block_in_place;
 
 pub use archive::lto_object;
-pub use map::{Layout, Map};
+pub use map::Layout;
 pub use stage::Owner;
 
 use self::{
+    folding::Guarded,
     messages::Translator,
     stage::{Named, Stage},
 };
@@ -33,7 +35,7 @@ use crate::{
     diagnostics::{Diagnostics, without_aliases},
     error::failed,
     lto::GeneratedObject,
-    options::Options,
+    options::{Folding, Options},
     read::{Inputs, Object},
     resolve::{Part, Resolved},
     workspace::Workspace,
@@ -48,6 +50,13 @@ pub struct Program<'a> {
     pub inputs: &'a Inputs,
     pub resolved: &'a Resolved,
     pub objects: &'a [GeneratedObject],
+    pub outlined: Savings,
+}
+
+pub struct Emitted {
+    pub outputs: Vec<Output>,
+    pub layout: Layout,
+    pub savings: Savings,
 }
 
 impl<'a> Program<'a> {
@@ -81,15 +90,17 @@ impl<'a> Program<'a> {
 }
 
 /// `None` if the emitter reported errors.
-pub async fn emit<'a>(
+pub async fn emit(
     program: &Program<'_>,
-    workspace: &'a Workspace,
+    workspace: &Workspace,
     diagnostics: &mut Diagnostics,
-) -> Result<Option<(Vec<Output>, Map<'a>)>> {
+) -> Result<Option<Emitted>> {
     let binary = binary_path(&program.options.output)?;
     let map = format!("{binary}.map");
     let mut stage = Stage::new(workspace);
-    let mut arguments = block_in_place(|| stage_inputs(program, &mut stage, workspace))?;
+    let guarded = block_in_place(|| Guarded::new(program, workspace))?;
+    let guarded = guarded.as_ref();
+    let mut arguments = block_in_place(|| stage_inputs(program, guarded, &mut stage, workspace))?;
     arguments.extend(["-o", &binary, "-map", &map].map(Into::into));
     let arguments = arguments.into_iter().map(OsString::from).collect();
     let run = workspace.executor.emit(arguments).await?;
@@ -114,20 +125,36 @@ pub async fn emit<'a>(
         run.status,
         translator.text(&stderr)
     );
-    let (outputs, text) = block_in_place(|| {
+    block_in_place(|| {
         let scratch = workspace.lease.scratch();
-        let mut contents = fs::read(scratch.join(&binary))?;
-        patch::restore_debug_map(&mut contents, &stage)?;
-        let mut outputs = vec![workspace.output(OutputKind::Binary, contents)?];
-        let map = fs::read(scratch.join(map))?;
-        let map = String::from_utf8_lossy(&map).into_owned();
-        if program.options.has("-map") {
-            let map = map::translate(&map, &translator);
-            outputs.push(workspace.output(OutputKind::Map, map)?);
-        }
-        anyhow::Ok((outputs, map))
-    })?;
-    Ok(Some((outputs, Map { text, stage })))
+        let (binary, described) = rayon::join(
+            || {
+                let mut contents = fs::read(scratch.join(&binary))?;
+                patch::restore_debug_map(&mut contents, &stage)?;
+                workspace.output(OutputKind::Binary, contents)
+            },
+            || describe(&fs::read(scratch.join(map))?, &translator, guarded, workspace),
+        );
+        let mut emitted = described?;
+        emitted.outputs.insert(0, binary?);
+        Ok(Some(emitted))
+    })
+}
+
+fn describe(map: &[u8], translator: &Translator, guarded: Option<&Guarded>, workspace: &Workspace) -> Result<Emitted> {
+    let (program, map) = (translator.program, String::from_utf8_lossy(map));
+    let layout = Layout::read(&map, translator.stage);
+    let mut savings = program.outlined;
+    if let Some(guarded) = guarded {
+        folding::count(program, guarded, &layout, &mut savings);
+    }
+    let map = (program.options.has("-map")).then(|| map::translate(&map, translator, &savings));
+    let map = map.map(|map| workspace.output(OutputKind::Map, map));
+    Ok(Emitted {
+        outputs: Vec::from_iter(map.transpose()?),
+        layout,
+        savings,
+    })
 }
 
 /// The signature holds the output's base name, so that much of `-o` is kept.
@@ -144,14 +171,18 @@ fn binary_path(output: &str) -> Result<String> {
 /// Returns the arguments.
 fn stage_inputs(
     program: &Program,
+    guarded: Option<&Guarded>,
     stage: &mut Stage,
     workspace: &Workspace,
 ) -> Result<Vec<String>> {
     fs::create_dir_all(workspace.lease.scratch().join("out"))?;
     // Objects come first, so that their tokens depend on nothing else.
-    let objects = objects::stage_all(program, stage, workspace)?.join("\n");
+    let objects = objects::stage_all(program, guarded, stage, workspace)?.join("\n");
     let list = stage.bytes(Named::shown("the list of objects"), objects.as_bytes())?;
     let mut arguments = arguments::flags(program, stage)?;
+    if guarded.is_some() && program.options.lto.folding == Folding::ByDefault {
+        arguments.extend(folding::FLAGS.map(Into::into));
+    }
     arguments.extend(["-filelist".to_owned(), list]);
     arguments.extend(stubs::stage_all(program, stage, workspace)?);
     Ok(arguments)

@@ -6,7 +6,7 @@ use ltod_shared::{Digest, ld64::debug_map_name};
 use rustc_hash::FxHashSet;
 
 use super::{
-    Program, archive, patch,
+    Guarded, Program, archive, patch,
     stage::{Named, Owner, Stage},
 };
 use crate::{options::Options, resolve::Part, workspace::Workspace};
@@ -17,6 +17,7 @@ const DEFAULT_LTO_PATH: &str = "/tmp/lto.o";
 /// Returns the objects' tokens, in link order.
 pub fn stage_all(
     program: &Program,
+    guarded: Option<&Guarded>,
     stage: &mut Stage,
     workspace: &Workspace,
 ) -> Result<Vec<String>> {
@@ -40,7 +41,8 @@ pub fn stage_all(
                 ..name(&object.name, object.modified, options)
             };
             let hidden = to_hide(&object.table().symbols, options, |_| object.hidden);
-            add(named, &object.digest, hidden)?;
+            let digest = guarded.map_or(&object.digest, |it| it.of(&object.digest));
+            add(named, digest, hidden)?;
             continue;
         }
         let path = options

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use ltod_jobs::{Diagnostic, Severity, Symbol, SymbolKind};
+use ltod_jobs::{Diagnostic, ListedFunction, Severity, Symbol, SymbolKind};
 use ltod_proto::Output;
 use ltod_shared::{Digest, Key};
 use rayon::prelude::*;
@@ -29,6 +29,7 @@ pub struct StoredObject {
     pub digest: Digest,
     pub size: u64,
     pub symbols: Vec<Symbol>,
+    pub aliases: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +37,9 @@ pub struct GeneratedObject {
     /// Unique in the link, and stable across edits.
     pub name: String,
     pub stored: StoredObject,
+    /// What outlining needs.
+    #[serde(skip)]
+    pub listing: Vec<ListedFunction>,
 }
 
 /// How one unit came to be an object. What is not stored reads as a cache hit.
@@ -89,6 +93,11 @@ pub struct Generated {
     /// Whether the optimizer has just compiled the first of them itself.
     #[serde(skip)]
     pub has_monolith: bool,
+    /// How many of them outlining has just written again.
+    #[serde(skip)]
+    pub rewritten: u32,
+    pub outlined_functions: u32,
+    pub outlined_bytes: u64,
     pub runs: Vec<Run>,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,

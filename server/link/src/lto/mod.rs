@@ -3,6 +3,7 @@
 
 mod generated;
 mod optimizer;
+mod outlining;
 mod shards;
 mod summaries;
 mod timing;
@@ -30,7 +31,7 @@ use self::{
 use crate::{
     Client,
     error::failed,
-    options::{LtoOptions, Merging},
+    options::{Folding, LtoOptions, Merging},
     read::{Inputs, Object},
     resolve::Module,
     workspace::Workspace,
@@ -53,10 +54,18 @@ impl Lto<'_> {
             return Ok(known);
         }
         let generated = self.generate(modules, merging).await;
-        let generated = generated.map_err(|error| match error.downcast() {
+        let mut generated = generated.map_err(|error| match error.downcast() {
             Ok(Rejected(why)) => failed(why),
             Err(other) => other,
         })?;
+        let is_listed = |object: &GeneratedObject| !object.listing.is_empty();
+        if generated.objects.iter().any(is_listed) && generated.first_error().is_none() {
+            let settings = ltod_outline::Settings {
+                strings_are_merged: (self.options.sharding).is_some_and(|it| it.strings_are_merged),
+                functions_are_folded: self.options.folding != Folding::Off,
+            };
+            block_in_place(|| outlining::outline(&mut generated, settings, self.workspace))?;
+        }
         Ok(Generated { key, ..generated })
     }
 

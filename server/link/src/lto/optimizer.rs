@@ -177,7 +177,8 @@ impl Lto<'_> {
                 generated.has_monolith = true;
                 generated.objects.push(GeneratedObject {
                     name: format!("merged-{}", generated.objects.len()),
-                    stored: unit::store(&object, self.workspace)?,
+                    stored: unit::store_guarded(&object, self.workspace)?,
+                    listing: Vec::new(),
                 });
             }
             Reply::Temporary { suffix, contents } => {

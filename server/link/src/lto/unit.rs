@@ -11,6 +11,7 @@ use bytes::Bytes;
 use ltod_debuginfo::{restore, restore_text};
 use ltod_jobs::{CompileJob, Compiled, DebugSubstitutions, Diagnostic, Reply, Request, frame};
 use ltod_proto::JobTime;
+use ltod_macho::Object;
 use ltod_shared::{Digest, Key};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
@@ -157,6 +158,7 @@ impl Finished {
             object: stored.map(|stored| GeneratedObject {
                 name: name.clone(),
                 stored,
+                listing: record.compiled.listing,
             }),
             run: Run {
                 name,
@@ -237,10 +239,20 @@ impl Restorer {
     fn restore(&self, object: &[u8], digest: &Digest) -> Result<StoredObject> {
         let restored = restore(object, &self.substitutions);
         let restored = restored.context("restoring a shard's debug info")?;
-        let stored = store(&restored, &self.workspace)?;
+        let stored = store_guarded(&restored, &self.workspace)?;
         self.workspace.local.remember(&self.key(digest)?, &stored)?;
         Ok(stored)
     }
+}
+
+/// Where functions are to be folded, that must spare those that other images can see.
+pub fn store_guarded(contents: &[u8], workspace: &Workspace) -> Result<StoredObject> {
+    let mut object = Object::parse(contents)?;
+    if object.significant_symbols().is_none() {
+        return store(contents, workspace);
+    }
+    object.guard_addresses()?;
+    store(&object.write()?, workspace)
 }
 
 pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
@@ -249,6 +261,7 @@ pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
         digest: workspace.lease.put(object)?,
         size: object.len() as u64,
         symbols: table.symbols,
+        aliases: mach_o::aliases(&Object::parse(object)?),
     })
 }
 

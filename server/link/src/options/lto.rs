@@ -1,7 +1,7 @@
 //! The options that bear on optimization and code generation.
 
 use anyhow::Result;
-use ltod_jobs::{CodeOptions, Remarks, Stage};
+use ltod_jobs::{CodeOptions, Outlining, Remarks, Stage};
 use ltod_plan::Settings;
 use ltod_proto::{Mode, Tuning};
 use ltod_shared::ld64::llvm_options;
@@ -15,8 +15,17 @@ pub enum Merging {
     Because(String),
 }
 
+/// Of identical functions whose addresses are not significant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    Off,
+    ByDefault,
+    Asked,
+}
+
 #[derive(Debug)]
 pub struct LtoOptions {
+    pub folding: Folding,
     pub code: CodeOptions,
     pub sharding: Option<Settings>,
     /// Set if the command line alone rules out a planned link.
@@ -30,7 +39,7 @@ pub struct LtoOptions {
 
 impl LtoOptions {
     pub fn parse(flags: &Flags, tuning: Tuning, finish_locally: bool) -> Result<Self> {
-        let code = code_options(flags)?;
+        let mut code = code_options(flags)?;
         let prints_remarks = has_llvm_option(&code, "pass-remarks");
         let save_temps = flags.has("-save-temps");
         let sharding = Settings {
@@ -38,8 +47,6 @@ impl LtoOptions {
                 0 => Settings::DEFAULT_SIZE,
                 size => size,
             },
-            // Only arm64 outlines by default.
-            split_minsize: tuning.shard_minsize || flags.last("-arch") != Some("arm64"),
             strings_are_merged: !flags.has("--no-deduplicate-strings"),
             for_apple_linker: finish_locally,
             stage: Stage::Head,
@@ -56,7 +63,19 @@ impl LtoOptions {
                 .or_else(|| flag_that_needs_merging(&code, save_temps))
                 .map(|flag| Merging::Because(format!("the link has {flag}"))),
         };
+        let folding = match flags.last_of(&["--icf=", "-no_deduplicate"]) {
+            None if is_sharded && !finish_locally => Folding::ByDefault,
+            Some("--icf=") if flags.last("--icf=").is_some_and(|it| it.starts_with("safe")) => {
+                Folding::Asked
+            }
+            _ => Folding::Off,
+        };
+        code.address_significance = folding != Folding::Off;
+        if is_sharded && !tuning.shard_minsize && flags.last("-arch") == Some("arm64") {
+            code.outlining = outlining(&code);
+        }
         Ok(Self {
+            folding,
             sharding: is_sharded.then_some(sharding),
             merging,
             for_apple_linker: finish_locally,
@@ -87,6 +106,18 @@ fn flag_that_needs_merging(code: &CodeOptions, save_temps: bool) -> Option<Strin
         .or(inliner.map(|arg| format!("-mllvm {arg}")))
 }
 
+/// An option that tunes LLVM's outliner asks for that one.
+fn outlining(code: &CodeOptions) -> Outlining {
+    let options = code.llvm_args.iter().map(|arg| arg.trim_start_matches('-'));
+    let mut modes = options.filter_map(|it| it.strip_prefix("enable-machine-outliner"));
+    match modes.next_back() {
+        _ if code.codegen_level == 0 || has_llvm_option(code, "outliner-") => Outlining::Off,
+        None => Outlining::Minsize,
+        Some("" | "=" | "=always") => Outlining::Everything,
+        Some(_) => Outlining::Off,
+    }
+}
+
 fn has_llvm_option(code: &CodeOptions, prefix: &str) -> bool {
     let mut names = code.llvm_args.iter().map(|arg| arg.trim_start_matches('-'));
     names.any(|name| name.starts_with(prefix))
@@ -97,9 +128,6 @@ fn code_options(flags: &Flags) -> Result<CodeOptions> {
     let mut code = CodeOptions {
         opt_level,
         codegen_level: level(flags, "--lto-CGO")?.unwrap_or(opt_level.max(2)),
-        address_significance: flags
-            .last("--icf=")
-            .is_some_and(|level| level.starts_with("safe")),
         ..CodeOptions::default()
     };
     let (mut remarks, mut wants_remarks) = (Remarks::default(), false);

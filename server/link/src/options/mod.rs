@@ -9,7 +9,7 @@ use anyhow::Result;
 use ltod_proto::Job;
 
 pub use flags::{Flag, Flags};
-pub use lto::{LtoOptions, Merging};
+pub use lto::{Folding, LtoOptions, Merging};
 pub use patterns::{Exports, Patterns};
 pub use target::{Target, parse_version};
 

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 use ltod_jobs::{ModuleSymbols, Symbol, SymbolKind};
-use ltod_shared::platform::{Platform, arch_name};
+use ltod_macho::{Object, address_of, section_of};
+use ltod_shared::{SHARD_ALIAS_MARK, platform::{Platform, arch_name}};
+use rustc_hash::FxHashSet;
 use object::{
     LittleEndian as LE,
     macho::{self, MachHeader64, Nlist64},
@@ -83,6 +85,16 @@ pub fn object_symbols(bytes: &[u8]) -> Result<ModuleSymbols> {
         }
     }
     Ok(object)
+}
+
+/// The names that functions have beside their first, other than those that ltod or LLVM made up.
+pub fn aliases(object: &Object) -> Vec<String> {
+    let (code, mut seen) = (object.find("__TEXT", "__text"), FxHashSet::default());
+    let code = (object.symbols.iter()).filter(|it| code.is_some() && section_of(it) == code);
+    let names = code.map(|symbol| (text(object.name(symbol)), address_of(symbol)));
+    let names = names.filter(|(name, _)| !name.starts_with("ltmp") && !name.contains(SHARD_ALIAS_MARK));
+    let later = names.filter(|(_, address)| !seen.insert(*address));
+    later.map(|(name, _)| name).collect()
 }
 
 fn is_category_section(name: &[u8]) -> bool {

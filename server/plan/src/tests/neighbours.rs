@@ -127,13 +127,3 @@ fn a_symbol_that_module_assembly_uses_is_not_internalized() {
         .plan();
     assert_eq!(plan.definition("handler").linkage, Linkage::External);
 }
-
-#[test]
-fn minsize_functions_share_a_shard_unless_speed_wins() {
-    let small = |name| entry(name).with(Traits::MINSIZE);
-    let mixed = program([vec![small("first"), entry("fast")], vec![small("second")]]);
-    let plan = mixed.plan();
-    assert!(plan.are_together("first", "second") && !plan.are_together("first", "fast"));
-    let plan = mixed.set(|it| it.split_minsize = true).plan();
-    assert!(!plan.are_together("first", "second"));
-}

@@ -37,7 +37,6 @@ pub fn program(modules: impl IntoIterator<Item = Vec<Definition>>) -> Program {
         summaries: modules.iter().enumerate().map(summary).collect(),
         settings: Settings {
             size: Settings::DEFAULT_SIZE,
-            split_minsize: false,
             strings_are_merged: true,
             for_apple_linker: false,
             stage: Stage::Head,

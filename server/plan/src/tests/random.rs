@@ -25,7 +25,6 @@ pub fn random_program(seed: u64) -> Program {
     }
     let mut program = program(modules).set(|settings| {
         settings.size = rng.choice([20, 300, 3000]).unwrap();
-        settings.split_minsize = rng.bool();
         settings.strings_are_merged = rng.bool();
         settings.for_apple_linker = rng.bool();
     });

@@ -4,7 +4,7 @@ use anyhow::Result;
 use ltod_tests::corpus::Program::{self, Generated, Libgit2, Lua, QuickJs, Ripgrep, SpirvTools};
 use ltod_tests::corpus::{Build, Compiler, Edit, Variant};
 
-use crate::{Section, Selection};
+use crate::{Section, Selection, minsize};
 
 pub const LEVELS: [&str; 3] = ["O2", "Os", "Oz"];
 pub const LEVELS_WITHOUT_DEAD_STRIP: [&str; 2] = ["O2", "Os"];
@@ -17,6 +17,7 @@ pub fn programs(section: Section) -> &'static [Program] {
         Section::Series => &[Libgit2, SpirvTools],
         Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
         Section::Scale => &GENERATED,
+        Section::Minsize => &[Lua, QuickJs, Libgit2, SpirvTools, Ripgrep, Generated(1), Generated(10)],
         Section::Sizes | Section::Exact | Section::Dsym => &Program::REAL,
         Section::Runtime => &[Lua, QuickJs, SpirvTools],
     }
@@ -69,6 +70,7 @@ pub fn prepare(selection: &Selection) -> Result<()> {
         match section {
             Section::Cold => _ = variant.build()?,
             Section::Edit | Section::Scale | Section::Explain => _ = edited(variant)?,
+            Section::Minsize => minsize::prepare(program)?,
             Section::Warm => _ = (edited(variant)?, checkouts(program)?),
             Section::Thin => _ = edited(variant.thin())?,
             Section::Series | Section::Identity | Section::Lines => _ = series(program)?,

@@ -4,6 +4,7 @@ use ltod_tests::corpus::Program::{self, SpirvTools};
 
 use crate::inputs;
 use crate::jobs::PROJECTED_CORES;
+use crate::minsize::PREFIX;
 use crate::results::Results;
 use crate::table::seconds;
 
@@ -60,4 +61,22 @@ fn section(head: &str, rows: String) -> String {
         return rows;
     }
     format!("\n{head}{rows}")
+}
+
+pub fn minsize_sizes(results: &Results) -> String {
+    let linkers = ["ltod", "lld", "ld64", "icf", "thin"];
+    let mut text = String::from(
+        "\n### Sizes at `-Oz`\n\nBytes of `__text`, and of the whole file.\n\n\
+         | | ltod | lld | Apple's ld64 | lld, `--icf=safe` | lld, ThinLTO in two rounds |\n\
+         |---|--:|--:|--:|--:|--:|\n",
+    );
+    for program in Program::REAL {
+        let cell = |linker| {
+            let get = |part| results.median(program, &format!("{PREFIX}{linker}/{part}_bytes"));
+            Some(format!("{} / {}", get("text")?, get("file")?))
+        };
+        let cells = linkers.map(|linker| cell(linker).unwrap_or_default());
+        text += &format!("| {program} | {} |\n", cells.join(" | "));
+    }
+    text
 }

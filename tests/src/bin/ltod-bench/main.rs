@@ -9,6 +9,7 @@ mod instructions;
 mod jobs;
 mod listings;
 mod measure;
+mod minsize;
 mod results;
 mod rows;
 mod servers;
@@ -71,6 +72,8 @@ enum Section {
     Thin,
     /// The generated program at 1x and 10x, cold and after one edit
     Scale,
+    /// At -Oz: cold links, edits and sizes beside every peer's, and the dictionary at 1x and 10x
+    Minsize,
     /// Shards reused after moved lines and in another checkout (not timed)
     Hits,
     /// Sizes and exports beside lld's, at each level, and without -dead_strip (not timed)

@@ -60,8 +60,12 @@ impl Results {
 
     /// The faster of ld64.lld and Apple's ld64. Both redo a full-LTO link whatever has changed.
     pub fn best_peer_seconds(&self, program: Program) -> Option<f64> {
-        let lld = self.median(program, "lld/seconds")?;
-        let ld64 = self.median(program, "ld64/seconds");
+        self.best_peer(program, "", "seconds")
+    }
+
+    pub fn best_peer(&self, program: Program, prefix: &str, figure: &str) -> Option<f64> {
+        let lld = self.median(program, &format!("{prefix}lld/{figure}"))?;
+        let ld64 = self.median(program, &format!("{prefix}ld64/{figure}"));
         Some(ld64.map_or(lld, |ld64| ld64.min(lld)))
     }
 }

@@ -108,6 +108,7 @@ pub fn markdown(results: &Results) -> String {
             rows::speed(results),
         ),
         ("Serial part, memory and growth", rows::cost(results)),
+        ("At `-Oz`", rows::minsize(results)),
         ("Reuse", rows::reuse(results)),
         ("What comes out", rows::output(results)),
         ("`ltoctl explain`, on libgit2", rows::explaining(results)),
@@ -117,7 +118,7 @@ pub fn markdown(results: &Results) -> String {
         );
         text.extend(rows.iter().map(Row::markdown));
     }
-    text + &listings::cxx_edits(results) + &listings::projection(results)
+    text + &listings::minsize_sizes(results) + &listings::cxx_edits(results) + &listings::projection(results)
 }
 
 fn times(results: &Results) -> String {

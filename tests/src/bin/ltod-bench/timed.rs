@@ -1,16 +1,17 @@
 //! The sections that need the machine to themselves.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ltod_tests::Server;
-use ltod_tests::corpus::{Program, Stage};
+use ltod_tests::{MachO, Server};
+use ltod_tests::corpus::{Program, Stage, Variant, text_of};
 
 use crate::jobs::{Jobs, PROJECTED_CORES};
 use crate::measure::{Measured, attempt, measure};
 use crate::results::Results;
 use crate::servers::Servers;
-use crate::{Section, Selection, explained, inputs};
+use crate::{Section, Selection, explained, inputs, minsize};
 
 /// An unchanged relink is over in milliseconds, so it is sampled more often.
 const UNCHANGED_RELINKS: usize = 7;
@@ -19,7 +20,7 @@ const UNCHANGED_RELINKS: usize = 7;
 pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results) -> Result<()> {
     for program in inputs::timed_programs() {
         let has = |section| selection.has(section, program);
-        let mut round = Round { program, results };
+        let mut round = Round { program, prefix: "", results };
         let with_ltod = [
             Section::Cold,
             Section::Edit,
@@ -30,17 +31,25 @@ pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results
             servers.put_aside(program, round.ltod(has)?);
         }
         if has(Section::Cold) {
-            round.peers()?;
+            round.peers(program.variant())?;
         }
         if has(Section::Thin) {
             round.thin_lto()?;
         }
     }
+    for &program in inputs::programs(Section::Minsize) {
+        if selection.has(Section::Minsize, program) {
+            let prefix = minsize::PREFIX;
+            minsize::round(Round { program, prefix, results })?;
+        }
+    }
     Ok(())
 }
 
-struct Round<'a> {
-    program: Program,
+pub struct Round<'a> {
+    pub program: Program,
+    /// Of the names of its samples.
+    prefix: &'static str,
     results: &'a mut Results,
 }
 
@@ -90,12 +99,14 @@ impl Round<'_> {
         Ok(server)
     }
 
-    fn peers(&mut self) -> Result<()> {
-        let stage = Stage::new(&self.program.variant().build()?);
+    pub fn peers(&mut self, variant: Variant) -> Result<()> {
+        let stage = Stage::new(&variant.build()?);
         self.record_cold("lld", &measure(stage.lld()))?;
+        self.record_sizes("lld", &stage.output())?;
         // Apple's linker rejects some valid programs. That leaves lld as the only peer.
         let ld64 = attempt(stage.ld64());
         if ld64.outcome.status.success() {
+            self.record_sizes("ld64", &stage.output())?;
             return self.record_cold("ld64", &ld64);
         }
         eprint!("{}", ld64.outcome.stderr);
@@ -116,12 +127,18 @@ impl Round<'_> {
         self.record("thin/edit/seconds", seconds(&stage)?)
     }
 
-    fn record_cold(&mut self, name: &str, link: &Measured) -> Result<()> {
+    pub fn record_cold(&mut self, name: &str, link: &Measured) -> Result<()> {
         self.record(&format!("{name}/seconds"), link.seconds)?;
         self.record(&format!("{name}/megabytes"), link.peak_megabytes)
     }
 
-    fn record_jobs(&mut self, cold: &Measured) -> Result<()> {
+    pub fn record_sizes(&mut self, name: &str, binary: &Path) -> Result<()> {
+        let text = text_of(&MachO::open(binary)).len();
+        self.record(&format!("{name}/text_bytes"), text as f64)?;
+        self.record(&format!("{name}/file_bytes"), fs::metadata(binary)?.len() as f64)
+    }
+
+    pub fn record_jobs(&mut self, cold: &Measured) -> Result<()> {
         let report = &cold.outcome.report;
         if let Some(reason) = report["mode_reason"].as_str() {
             eprintln!(
@@ -156,13 +173,14 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn record_relink(&mut self, name: &str, link: &Measured) -> Result<()> {
+    pub fn record_relink(&mut self, name: &str, link: &Measured) -> Result<()> {
         let count = |name| link.outcome.count(name) as f64;
         let percent = |name| 100.0 * count(name) / count("shards");
         self.record(&format!("{name}/seconds"), link.seconds)?;
         self.record(&format!("{name}/uploaded_blobs"), count("uploaded_blobs"))?;
         let explaining = link.spent_on(&["record", "history"]) / link.seconds;
         self.record(&format!("{name}/explain_percent"), 100.0 * explaining)?;
+        self.record(&format!("{name}/outlined_percent"), percent("shards_outlined"))?;
         self.record(
             &format!("{name}/written_percent"),
             percent("shards_written"),
@@ -173,11 +191,12 @@ impl Round<'_> {
         )
     }
 
-    fn record(&mut self, name: &str, sample: f64) -> Result<()> {
+    pub fn record(&mut self, name: &str, sample: f64) -> Result<()> {
         if self.results.machine.is_none() {
             self.results.machine = Some(machine()?);
         }
-        self.results.record(self.program, name, sample)
+        let name = format!("{}{name}", self.prefix);
+        self.results.record(self.program, &name, sample)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ltod_tests::{Arch, Code, Link, Project, Run, Server};
+use ltod_tests::{Arch, Code, Link, Project, Run, Server, toolchain};
 
 use super::program::Sources;
 
@@ -15,6 +15,7 @@ pub struct Settings {
     level: &'static str,
     shard_size: u32,
     dead_strip: bool,
+    emitter: &'static str,
 }
 
 impl Settings {
@@ -32,6 +33,17 @@ impl Settings {
             } else {
                 Arch::X86_64
             },
+            emitter: "server",
+        }
+    }
+
+    /// Where outlining across shards takes part.
+    pub fn outlined(seed: u64) -> Settings {
+        Settings {
+            arch: Arch::Arm64,
+            level: "-Oz",
+            emitter: ["server", "local"][(seed % 4 / 2) as usize],
+            ..Self::for_seed(seed)
         }
     }
 }
@@ -82,7 +94,9 @@ impl Build {
             .args(self.settings.is_cxx.then_some("-lc++"))
             .args(self.settings.dead_strip.then_some("-dead_strip"))
             .env("LTOD_SHARD_SIZE", self.settings.shard_size.to_string())
-            .env("LTOD_MINSIZE", "speed")
+            .env("LTOD_EMIT", self.settings.emitter)
+            .env("LTOD_LINKER", toolchain::ld64(self.settings.arch))
+            .env("LTOD_FALLBACK", "off")
     }
 
     pub fn printed_on_host(&self) -> String {

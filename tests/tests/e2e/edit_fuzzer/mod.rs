@@ -23,10 +23,20 @@ const MOST_EDITS_TO_A_PROGRAM: usize = 25;
 
 #[test]
 fn relinks_after_random_edits_equal_cold_links_and_run() {
+    fuzz_with(Settings::for_seed);
+}
+
+#[test]
+fn so_do_outlined_ones() {
+    fuzz_with(Settings::outlined);
+}
+
+fn fuzz_with(settings: fn(u64) -> Settings) {
     let edits: usize = setting("LTOD_FUZZ_EDITS", 12);
     let first_seed: u64 = setting("LTOD_FUZZ_SEED", 1);
     let edits_each = (edits / FEWEST_PROGRAMS).clamp(1, MOST_EDITS_TO_A_PROGRAM);
     let fuzzer = Fuzzer {
+        settings,
         facts: Fact::all(),
         cached: Server::with_flags(&["--log-level", "warn"]),
     };
@@ -64,6 +74,7 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
 }
 
 struct Fuzzer {
+    settings: fn(u64) -> Settings,
     facts: Vec<Fact>,
     cached: Server,
 }
@@ -76,7 +87,7 @@ struct Reports {
 
 impl Fuzzer {
     fn fuzz(&self, seed: u64, edits: usize) -> Vec<Reports> {
-        let settings = Settings::for_seed(seed);
+        let settings = (self.settings)(seed);
         let mut history = History {
             seed,
             settings,

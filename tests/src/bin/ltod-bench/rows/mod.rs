@@ -1,9 +1,11 @@
 //! The project's targets, each with the figure that the samples give for it.
 
+mod minsize;
 mod output;
 
 use ltod_tests::corpus::Program::{self, Libgit2};
 
+pub use minsize::minsize;
 pub use output::output;
 
 use crate::results::Results;
@@ -57,12 +59,13 @@ fn times_faster(ours: Option<f64>, peer: Option<f64>) -> Option<Figure> {
     Some(Figure::new(peer / ours, detail))
 }
 
+fn ratio(ours: Option<f64>, other: Option<f64>, show: fn(f64) -> String) -> Option<Figure> {
+    let (ours, other) = ours.zip(other)?;
+    let detail = format!("{} against {}", show(ours), show(other));
+    Some(Figure::new(ours / other, detail))
+}
+
 pub fn cost(results: &Results) -> Vec<Row> {
-    let ratio = |ours: Option<f64>, other: Option<f64>, show: fn(f64) -> String| {
-        let (ours, other) = ours.zip(other)?;
-        let detail = format!("{} against {}", show(ours), show(other));
-        Some(Figure::new(ours / other, detail))
-    };
     let mut rows = Vec::new();
     for &program in inputs::programs(Section::Cold) {
         let what = format!("Serial part of a cold link of {program}, beside lld");
@@ -70,7 +73,7 @@ pub fn cost(results: &Results) -> Vec<Row> {
             what,
             "%",
             AtMost(4.0),
-            serial_part(results, program),
+            serial_part(results, program, ""),
         ));
     }
     for &program in inputs::programs(Section::Cold) {
@@ -107,8 +110,8 @@ pub fn cost(results: &Results) -> Vec<Row> {
 }
 
 /// What more cores cannot shorten. No shard starts before the longest summary has ended.
-fn serial_part(results: &Results, program: Program) -> Option<Figure> {
-    let get = |name| results.median(program, name);
+fn serial_part(results: &Results, program: Program, prefix: &str) -> Option<Figure> {
+    let get = |name| results.median(program, &format!("{prefix}{name}"));
     let summary = get("cold/longest_summary_seconds")?;
     let (ours, lld) = (
         get("cold/remainder_seconds")? + summary,

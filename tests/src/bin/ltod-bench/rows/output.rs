@@ -108,7 +108,7 @@ fn checks(results: &Results) -> Vec<Row> {
 }
 
 /// The largest of the programs' percentages, with all of them as its detail.
-fn worst(programs: &[Program], percent: impl Fn(Program) -> Option<f64>) -> Option<Figure> {
+pub fn worst(programs: &[Program], percent: impl Fn(Program) -> Option<f64>) -> Option<Figure> {
     let describe = |&program| match percent(program) {
         Some(value) => format!("{program} {value:+.2}%"),
         None => format!("{program} not measured"),

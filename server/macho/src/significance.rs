@@ -1,0 +1,93 @@
+//! The table of symbols whose addresses a program may compare, which keeps `ld64.lld` from
+//! folding them. It folds every function of an object that has no such table.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use object::{
+    LittleEndian as LE, U32, U64,
+    macho::{self, RelocationInfo, Section64},
+};
+
+use crate::{Error, Object, Result, Section, Symbol, address_of, section_of};
+
+const SEGMENT: &str = "__DATA";
+const NAME: &str = "__llvm_addrsig";
+
+impl Object<'_> {
+    /// The indexes of the symbols in the table, if there is one.
+    pub fn significant_symbols(&self) -> Option<impl Iterator<Item = u32>> {
+        let entries = self.sections[self.find(SEGMENT, NAME)?].relocations.iter();
+        Some(entries.filter(|it| it.r_extern).map(|it| it.r_symbolnum))
+    }
+
+    /// Completes the table. A compiler's knows only of this object's comparisons, not of those in
+    /// other images. Without one, only what Apple's linker would fold is left out.
+    pub fn guard_addresses(&mut self) -> Result<()> {
+        let has_table = self.find(SEGMENT, NAME).is_some();
+        let place = |symbol: &Symbol| (section_of(symbol), address_of(symbol));
+        let foldable = self.symbols.iter().filter(|it| can_be_hidden(it));
+        let foldable: HashSet<_> = foldable.map(place).collect();
+        let is_significant = |symbol: &Symbol| match symbol.n_type {
+            flags if flags.is_stab() || can_be_hidden(symbol) => false,
+            flags if has_table => flags.is_ext() && !flags.is_pext() && symbol.n_sect != 0,
+            // The assembler gives each section's start such a label.
+            _ => !(self.name(symbol).starts_with(b"ltmp") && foldable.contains(&place(symbol))),
+        };
+        let symbols = (0..).zip(&self.symbols);
+        let significant = symbols.filter(|(_, symbol)| is_significant(symbol));
+        let significant: Vec<_> = significant.map(|(index, _)| index).collect();
+        self.mark_significant(significant)
+    }
+
+    pub fn mark_significant(&mut self, symbols: impl IntoIterator<Item = u32>) -> Result<()> {
+        let table = match self.find(SEGMENT, NAME) {
+            Some(table) => table,
+            None => self.add_table()?,
+        };
+        let entries = symbols.into_iter().map(|symbol| RelocationInfo {
+            r_address: 0,
+            r_symbolnum: symbol,
+            r_pcrel: false,
+            r_length: 3,
+            r_extern: true,
+            // The same number on x86-64.
+            r_type: macho::ARM64_RELOC_UNSIGNED,
+        });
+        self.sections[table].relocations.extend(entries);
+        Ok(())
+    }
+
+    fn add_table(&mut self) -> Result<usize> {
+        if self.sections.len() >= usize::from(u8::MAX) {
+            return Err(Error::Unsupported("255 sections"));
+        }
+        let padded = |name: &str| std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0));
+        let none = U32::default();
+        self.sections.push(Section {
+            header: Section64 {
+                sectname: padded(NAME),
+                segname: padded(SEGMENT),
+                addr: U64::default(),
+                size: U64::default(),
+                offset: none,
+                align: none,
+                reloff: none,
+                nreloc: none,
+                flags: U32::default(),
+                reserved1: none,
+                reserved2: none,
+                reserved3: none,
+            },
+            address: self.free_address()?,
+            contents: Cow::Borrowed(&[0; 8]),
+            relocations: Vec::new(),
+        });
+        Ok(self.sections.len() - 1)
+    }
+}
+
+/// A compiler marks an inline function so if its file never looks at the address.
+fn can_be_hidden(symbol: &Symbol) -> bool {
+    let description = symbol.n_desc.get(LE);
+    section_of(symbol).is_some() && description.contains(macho::N_WEAK_DEF | macho::N_WEAK_REF)
+}
