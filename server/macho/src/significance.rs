@@ -1,7 +1,7 @@
 //! The table of symbols whose addresses a program may compare, which keeps `ld64.lld` from
 //! folding them. It folds every function of an object that has no such table.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{borrow::Cow, collections::{BTreeSet, HashSet}};
 
 use object::{
     LittleEndian as LE, U32, U64,
@@ -34,9 +34,26 @@ impl Object<'_> {
             _ => !(self.name(symbol).starts_with(b"ltmp") && foldable.contains(&place(symbol))),
         };
         let symbols = (0..).zip(&self.symbols);
-        let significant = symbols.filter(|(_, symbol)| is_significant(symbol));
-        let significant: Vec<_> = significant.map(|(index, _)| index).collect();
-        self.mark_significant(significant)
+        let added = symbols.filter(|(_, symbol)| is_significant(symbol));
+        let listed = self.significant_symbols().into_iter().flatten();
+        let significant = listed.chain(added.map(|(index, _)| index));
+        let functions = significant.filter(|index| self.may_be_function(*index));
+        let functions: BTreeSet<_> = functions.collect();
+        if let Some(table) = self.find(SEGMENT, NAME) {
+            self.sections[table].relocations.clear();
+        }
+        self.mark_significant(functions)
+    }
+
+    /// Listing data would keep apart constant strings and Objective-C references, which every
+    /// linker merges, and lld refuses symbols of the sections that it drops.
+    fn may_be_function(&self, index: u32) -> bool {
+        self.symbols.get(index as usize).is_some_and(|symbol| {
+            match section_of(symbol).and_then(|index| self.sections.get(index)) {
+                Some(section) => has_code(section),
+                None => symbol.n_type.typ() == macho::N_UNDF,
+            }
+        })
     }
 
     pub fn mark_significant(&mut self, symbols: impl IntoIterator<Item = u32>) -> Result<()> {
@@ -84,6 +101,14 @@ impl Object<'_> {
         });
         Ok(self.sections.len() - 1)
     }
+}
+
+fn has_code(section: &Section) -> bool {
+    let flags = section.header.flags.get(LE);
+    let is_code = flags.contains(macho::S_ATTR_PURE_INSTRUCTIONS)
+        || section.is("__TEXT", "__textcoal_nt")
+        || section.is("__TEXT", "__StaticInit");
+    is_code && !section.contents.is_empty()
 }
 
 /// A compiler marks an inline function so if its file never looks at the address.

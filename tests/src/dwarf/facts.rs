@@ -57,6 +57,8 @@ impl<'a> Program<'a> {
         let line = self.origins(entry).find_map(|it| it.line);
         let declared = format!("{kind} {name} is declared at {}", place(file, line));
         let symbols = entry.address.into_iter().flat_map(|it| self.symbols_at(it));
+        // Which variable comes first in a pool of the code generator's is no fact about the source.
+        let symbols = symbols.filter(|symbol| !symbol.contains("_MergedGlobals"));
         let symbols = symbols.map(|symbol| format!("{kind} {name} is the symbol {symbol}"));
         symbols.chain([declared]).collect()
     }
