@@ -12,7 +12,9 @@ const WORKERS: usize = 12;
 /// Exits with 42. Each worker repeats the others.
 fn program(code: Code, flags: &[&str]) -> Project {
     let project = Project::runnable(Arch::Arm64);
-    let mut main = "volatile int a, b, c;
+    // A monolith would pool these behind one address, which is not what is compared here.
+    project.native("state.c", "volatile int a, b, c;");
+    let mut main = "extern volatile int a, b, c;
         __attribute__((noinline)) void note(int x, int y, int z) { a += x + y + z; }
         int main(void) {\n note(a, b, c);\n"
         .to_owned();
@@ -42,7 +44,7 @@ fn program(code: Code, flags: &[&str]) -> Project {
 
 fn with_inputs(link: Link, output: &str) -> Link {
     let workers = (0..WORKERS).map(|index| format!("worker{index}.o"));
-    let line = format!("main.o -o {output} -object_path_lto {output}.lto.o");
+    let line = format!("main.o state.o -o {output} -object_path_lto {output}.lto.o");
     link.args(workers).line(&line)
 }
 
@@ -130,7 +132,7 @@ fn an_edit_compiles_its_own_shard_and_equals_a_cold_link() {
     assert_eq!(on_farm.count("shards_remote"), on_farm.count("shards"));
     assert!(outputs() == relinked, "a link on a farm differs");
 
-    edit("worker5.c", "* 5", "* 55");
+    edit("worker5.c", "> 5", "> 55");
     let relink = link(&project, &server, "app").succeeds();
     assert_eq!(relink.count("shards_outlined"), 1);
 }
