@@ -11,6 +11,7 @@ BENCH := $(RUST) target/release/ltod-bench
 build: setup
 	$(CARGO) build --locked --release
 	ln -sf ld64-ltod target/release/ld64.ltod
+	ln -sf ld64-ltod target/release/ld.ltod
 
 setup:
 	@deploy/setup.sh

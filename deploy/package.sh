@@ -13,6 +13,7 @@ trap 'rm -rf "$scratch"' EXIT
 add_ltod-client() {
     install -D -t "$1/bin" "$binaries"/{ld64-ltod,ltoctl}
     ln -s ld64-ltod "$1/bin/ld64.ltod"
+    ln -s ld64-ltod "$1/bin/ld.ltod"
     mkdir -p "$1"/share/{bash-completion/completions,doc,man/man1}
     "$binaries/ltoctl" completions bash >"$1/share/bash-completion/completions/ltoctl"
     "$binaries/ltoctl" man "$1/share/man/man1"

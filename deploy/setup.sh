@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
-# --for-tests adds BuildBox, an S3 server, a debugger and a browser, which the tests and `make farm` need.
+# --for-tests adds Swift, BuildBox, an S3 server, a debugger and a browser, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
@@ -98,6 +98,10 @@ install_buildbox() {
     "$deploy/farm/install-buildbox.sh" "$toolchain/buildbox"
 }
 
+install_swift() {
+    "$deploy/swift/install.sh" "$toolchain/swift"
+}
+
 install_seaweedfs() {
     from_conda_forge seaweedfs seaweedfs=4.18
 }
@@ -147,4 +151,5 @@ once corpus "${corpus[@]}"
 if $for_tests; then
     once buildbox "$(sha256sum <"$deploy/farm/install-buildbox.sh")"
     once seaweedfs
+    once swift "$(sha256sum <"$deploy/swift/install.sh")"
 fi

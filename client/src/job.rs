@@ -1,5 +1,7 @@
 //! The request that describes a link to the server.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use ltod_proto::{Flag, Input, Load};
 use ltod_shared::ld64::{self, Fate, llvm_options};
@@ -7,12 +9,15 @@ use ltod_shared::ld64::{self, Fate, llvm_options};
 use crate::{
     command_line::{Argument, CommandLine},
     failure::Cause,
-    inputs::Inputs,
+    inputs::{Inputs, layout::Kind},
+ outputs::staged,
+ settings::Settings,
     target::Target,
 };
 
 /// Fails if the command line holds a flag that only the user's linker may act on.
 pub fn check_flags(line: &CommandLine) -> Result<()> {
+ line.check_known()?;
     if let Some(argument) = line.first_with(Fate::WholeLink) {
         return Err(Cause::Flag.because(format!("ltod cannot link with {}", argument.name())));
     }
@@ -35,10 +40,11 @@ pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result
         .flags()
         .map(|(name, values)| flag(name, values))
         .collect();
-    flags.push(flag("-o", vec![line.output().to_owned()]));
+    flags.push(flag("-o", vec![line.final_output().to_owned()]));
     flags.extend(
-        line.llvm_options()
-            .into_iter()
+        line.llvm_options().into_iter()
+            // From clang's `-flto-jobs`. The server shares out its own cores.
+            .filter(|option| llvm_options::name_of(option) != "threads")
             .map(|option| flag("-mllvm", vec![option])),
     );
     for argument in line
@@ -62,12 +68,30 @@ pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result
 
 /// `paths` holds what the search found for each of the line's inputs.
 pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Result<Vec<Input>> {
-    let opened = inputs.open(paths)?;
-    let describe = |(argument, input): (&Argument, _)| Input {
-        file: Some(inputs.offer(input)),
-        load: load(argument.name()).into(),
-    };
-    Ok(line.inputs().zip(opened).map(describe).collect())
+    let mut opened = inputs.open(paths)?.into_iter();
+    let (mut described, mut seen, mut is_lazy) = (Vec::new(), HashSet::new(), false);
+    for argument in &line.arguments {
+        let name = argument.name();
+        is_lazy = name == "--start-lib" || (is_lazy && name != "--end-lib");
+        let Some(input) = argument.input_kind().and_then(|_| opened.next()) else {
+            continue;
+        };
+        let is_object = matches!(input.kind, Kind::Bitcode | Kind::Object);
+        // A library counts once, even if it is one object. A plain object is then a duplicate.
+        if is_object && !seen.insert(input.path.clone()) && argument.option.is_some() {
+            continue;
+        }
+        let load = if is_lazy && is_object && name.is_empty() { Load::Lazy } else { load(name) };
+        described.push(Input { file: Some(inputs.offer(input)), load: load.into() });
+    }
+    Ok(described)
+}
+
+/// Where generated code with debug info is kept if the line does not say.
+pub fn default_lto_path(line: &CommandLine, settings: &Settings) -> Option<String> {
+    let output = line.final_output();
+    let is_wanted = settings.keep_lto_object && !line.has("-object_path_lto");
+    (is_wanted && !staged::is_device(output)).then(|| format!("{output}.lto.o"))
 }
 
 /// Like lld, the shim leaves times out of the debug map unless they are asked for.

@@ -28,6 +28,7 @@ pub struct Report {
     pub link_id: Option<String>,
     pub linked_by: LinkedBy,
     pub fallback: Option<String>,
+    pub fallback_cause: Option<&'static str>,
     pub result_cache: ResultCache,
     pub attempts: u32,
     pub files_hashed: usize,

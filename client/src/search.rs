@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ltod_proto::Reexport;
 use ltod_shared::ld64::InputKind;
 
-use crate::command_line::{Argument, CommandLine};
+use crate::{command_line::{Argument, CommandLine}, target};
 
 const DYNAMIC: [&str; 3] = ["tbd", "dylib", "so"];
 
@@ -43,12 +43,12 @@ impl Search {
         if line.last("-syslibroot") == Some("/") {
             search.roots.clear();
         }
-        search.library_paths = search.paths(line, "-L", ["/usr/lib", "/usr/local/lib"]);
-        search.framework_paths = search.paths(
-            line,
-            "-F",
-            ["/Library/Frameworks", "/System/Library/Frameworks"],
-        );
+        let (libraries, frameworks): (&[_], &[_]) = match target::is_for_driverkit(line) {
+            true => (&["/System/DriverKit/usr/lib"], &["/System/DriverKit/System/Library/Frameworks"]),
+            false => (&["/usr/lib", "/usr/local/lib"], &["/Library/Frameworks", "/System/Library/Frameworks"]),
+        };
+        search.library_paths = search.paths(line, "-L", libraries);
+        search.framework_paths = search.paths(line, "-F", frameworks);
         search
     }
 
@@ -132,7 +132,7 @@ impl Search {
         })
     }
 
-    fn paths(&mut self, line: &CommandLine, option: &str, standard: [&str; 2]) -> Vec<String> {
+    fn paths(&mut self, line: &CommandLine, option: &str, standard: &[&str]) -> Vec<String> {
         let is_folder = |path: &String| Path::new(path).is_dir();
         let mut paths = Vec::new();
         for given in line.each(option) {
@@ -146,7 +146,7 @@ impl Search {
                     .push(format!("directory not found for option {option}{given}"));
             }
         }
-        for folder in standard.into_iter().filter(|_| !line.has("-Z")) {
+        for &folder in standard.iter().filter(|_| !line.has("-Z")) {
             let on_host = self.roots.is_empty().then(|| folder.to_owned());
             paths.extend(self.rerooted(folder).chain(on_host).filter(is_folder));
         }

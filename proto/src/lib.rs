@@ -12,8 +12,18 @@ impl Savings {
     /// One for each kind that saved anything.
     pub fn sentences(&self) -> Vec<String> {
         let kinds = [
-            ("Outlining", self.outlined_bytes, "shared", self.outlined_functions),
-            ("Folding", self.folded_bytes, "identical", self.folded_functions),
+            (
+                "Outlining",
+                self.outlined_bytes,
+                "shared",
+                self.outlined_functions,
+            ),
+            (
+                "Folding",
+                self.folded_bytes,
+                "identical",
+                self.folded_functions,
+            ),
         ];
         let kinds = kinds.into_iter().filter(|(_, bytes, ..)| *bytes > 0);
         let sentence = |(how, bytes, kind, count)| {

@@ -17,7 +17,8 @@ pub fn disassemble(binary: &Path) -> HashMap<String, Vec<(u64, String)>> {
     let text = objdump.arg(binary).succeeds().stdout;
     let (mut functions, mut name) = (HashMap::<_, Vec<_>>::new(), String::new());
     for line in text.lines() {
-        if let Some((address, symbol)) = line.strip_suffix(">:").and_then(|it| it.split_once(" <")) {
+        if let Some((address, symbol)) = line.strip_suffix(">:").and_then(|it| it.split_once(" <"))
+        {
             name = match symbol.starts_with(OUTLINED) {
                 true => symbol.to_owned(),
                 false => format!("{symbol}@{address}"),
@@ -48,7 +49,9 @@ pub fn backtraces(binary: &Path) -> Vec<String> {
     let functions = disassemble(binary);
     let branch = Regex::new(r"^(bl?)\t0x\w+ <([^+>]+)>$").expect("a valid pattern");
     let target = |instruction: &str, mnemonic: &str| {
-        let parts = branch.captures(instruction).filter(|it| &it[1] == mnemonic)?;
+        let parts = branch
+            .captures(instruction)
+            .filter(|it| &it[1] == mnemonic)?;
         Some(parts[2].to_owned())
     };
     let callee = |instruction: &str| {
@@ -63,7 +66,9 @@ pub fn backtraces(binary: &Path) -> Vec<String> {
     let (addresses, callees): (Vec<_>, Vec<_>) = calls.unzip();
     let frames = symbolicate(binary, &addresses);
     let lines = callees.iter().zip(frames);
-    let mut lines: Vec<_> = lines.map(|(to, from)| format!("{to} from {from}")).collect();
+    let mut lines: Vec<_> = lines
+        .map(|(to, from)| format!("{to} from {from}"))
+        .collect();
     lines.sort();
     lines
 }

@@ -19,9 +19,15 @@ pub struct Argument {
     /// `None` for a plain input, whose path is the one value.
     pub option: Option<&'static OptionSpec>,
     pub values: Vec<String>,
+    /// It was given as rustc's `-plugin-opt=`.
+    pub is_plugin_option: bool,
 }
 
 impl Argument {
+    fn new(option: Option<&'static OptionSpec>, values: Vec<String>) -> Self {
+        Self { option, values, is_plugin_option: false }
+    }
+
     /// The option's canonical name. It is empty for a plain input.
     pub fn name(&self) -> &'static str {
         self.option.map_or("", |option| option.name)
@@ -51,25 +57,48 @@ pub struct CommandLine {
     pub arguments: Vec<Argument>,
     /// The response files and file lists that were read.
     pub lists: Vec<String>,
+    unknown_option: Option<String>,
 }
 
 impl CommandLine {
     pub fn parse(arguments: &[OsString]) -> Result<Self> {
-        let mut pending = arguments.iter().map(word).collect::<Result<Pending>>()?;
+        let line = Self::parse_leniently(arguments)?;
+        line.check_known().map(|()| line)
+    }
+
+    pub fn check_known(&self) -> Result<()> {
+        let unknown = self.unknown_option.as_ref();
+        unknown.map_or(Ok(()), |word| Err(Cause::Flag.because(format!("unknown option: {word}"))))
+    }
+
+    /// An unknown option and its values count as inputs, so that another linker can still get them.
+    pub fn parse_leniently(arguments: &[OsString]) -> Result<Self> {
         let mut line = Self::default();
+        // The values of an unknown option can look like anything.
+        match line.add_all(arguments) {
+            Err(error) => Err(line.check_known().err().unwrap_or(error)),
+            Ok(()) => Ok(line),
+        }
+    }
+
+    fn add_all(&mut self, arguments: &[OsString]) -> Result<()> {
+        let mut pending = arguments.iter().map(word).collect::<Result<Pending>>()?;
         // `@` opens a file only where an option could stand: `@rpath/…` is a common value.
         while let Some((word, depth)) = pending.pop_front() {
             if let Some(path) = word.strip_prefix('@') {
-                for word in line.read_response_file(path, depth)?.into_iter().rev() {
+                for word in self.read_response_file(path, depth)?.into_iter().rev() {
                     pending.push_front((word, depth + 1));
                 }
-            } else if word.starts_with('-') {
-                line.add_option(take_option(&word, &mut pending)?)?;
-            } else if !word.is_empty() {
-                line.add_input(word);
+            } else if !word.starts_with('-') {
+                self.arguments.extend((!word.is_empty()).then(|| Argument::new(None, vec![word])));
+            } else if let Some(option) = take_option(&word, &mut pending)? {
+                self.add_option(option)?;
+            } else {
+                self.unknown_option.get_or_insert(word.clone());
+                self.add_input(word);
             }
         }
-        Ok(line)
+        Ok(())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -119,6 +148,17 @@ impl CommandLine {
         self.last("-o").unwrap_or("a.out")
     }
 
+    /// The name by which the user knows the output. A slice of a universal program has a temporary
+    /// one of its own.
+    pub fn final_output(&self) -> &str {
+        let whole = self.last("-final_output").filter(|_| self.is_slice());
+        whole.unwrap_or(self.output())
+    }
+
+    pub fn is_slice(&self) -> bool {
+        self.has("-arch_multiple")
+    }
+
     /// The `-mllvm` options, with `-mllvm -option -mllvm value` joined into `-option=value`.
     pub fn llvm_options(&self) -> Vec<String> {
         let mut options: Vec<String> = Vec::new();
@@ -147,10 +187,7 @@ impl CommandLine {
     }
 
     fn add_input(&mut self, path: String) {
-        self.arguments.push(Argument {
-            option: None,
-            values: vec![path],
-        });
+        self.arguments.push(Argument::new(None, vec![path]));
     }
 
     fn add_option(&mut self, argument: Argument) -> Result<()> {
@@ -188,9 +225,10 @@ fn word(argument: &OsString) -> Result<(String, usize)> {
     }
 }
 
-fn take_option(word: &str, pending: &mut Pending) -> Result<Argument> {
-    let (option, joined) = ld64::recognize(word)
-        .ok_or_else(|| Cause::Flag.because(format!("unknown option: {word}")))?;
+fn take_option(word: &str, pending: &mut Pending) -> Result<Option<Argument>> {
+    let Some((option, joined)) = ld64::recognize(word) else {
+        return Ok(None);
+    };
     let values = match joined {
         Some(value) => vec![value.to_owned()],
         None if word.ends_with('=') => vec![String::new()],
@@ -200,10 +238,7 @@ fn take_option(word: &str, pending: &mut Pending) -> Result<Argument> {
             .map(|(value, _)| value)
             .collect(),
     };
-    Ok(Argument {
-        option: Some(option),
-        values,
-    })
+    Ok(Some(Argument::new(Some(option), values)))
 }
 
 fn translate_plugin_option(option: &str) -> Argument {
@@ -215,7 +250,8 @@ fn translate_plugin_option(option: &str) -> Argument {
     Argument {
         option: ld64::lookup(name),
         values: vec![value.to_owned()],
-    }
+ is_plugin_option: true,
+ }
 }
 
 #[cfg(test)]

@@ -33,7 +33,7 @@ fn default(key: &str, settings: &Settings) -> String {
         ("shard_size", _) => "(the server's)".to_owned(),
         ("mode", _) => "sharded".to_owned(),
         ("emit", _) => "server".to_owned(),
-        ("fallback", _) => "on".to_owned(),
+        ("fallback" | "lto_object", _) => "on".to_owned(),
         ("minsize", _) => "size".to_owned(),
         ("real_lines", _) => "off".to_owned(),
         _ => "(none)".to_owned(),

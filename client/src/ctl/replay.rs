@@ -42,6 +42,7 @@ impl Replay {
             let pieces = Pieces {
                 downloaded: &pieces,
                 held: &Held::new(Vec::new()),
+ slice: None,
             };
             fs::create_dir_all(&self.into).with_context(|| self.into.display().to_string())?;
             for output in &outcome.outputs {

@@ -24,8 +24,12 @@ pub fn instructions(build_system: BuildSystem) -> Result<String> {
         BuildSystem::Xcode => format!(
             "// In an .xcconfig file:\n\
              LLVM_LTO = YES\n\
+             SWIFT_LTO = YES\n\
              ALTERNATE_LINKER = ltod\n\
-             ALTERNATE_LINKER_PATH = {shim}\n"
+             ALTERNATE_LINKER_PATH = {shim}\n\
+             PRELINK_TOOL = {shim}\n\
+             // Xcode asks a program called ld.ltod for the linker's version. Put the one from\n\
+             // ltod's folder on the PATH with which Xcode or xcodebuild starts.\n"
         ),
         BuildSystem::Cmake => format!(
             "# In CMakeLists.txt, before the targets:\n\

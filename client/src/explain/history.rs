@@ -37,6 +37,8 @@ pub struct Earlier {
     /// The record that the link need not download.
     pub held: Option<Digest>,
     output: String,
+    /// Of a universal program, whose slices each have a history.
+    slice: Option<String>,
     records: [Option<Digest>; 2],
 }
 
@@ -53,8 +55,9 @@ impl History {
         }
     }
 
-    pub fn of_output(&self, output: &Path) -> Option<Entry> {
-        self.entry(&normalized(output))
+    /// Without a `slice`, a universal program gives the one that was linked last.
+    pub fn of_output(&self, output: &Path, slice: Option<&str>) -> Option<Entry> {
+        self.entry(&normalized(output), slice)
     }
 
     pub fn latest(&self) -> Option<Entry> {
@@ -75,16 +78,17 @@ impl History {
         Ok(LinkRecord::decode(&*bytes)?)
     }
 
-    pub fn before_link(&self, output: &str) -> Earlier {
+    pub fn before_link(&self, output: &str, slice: Option<&str>) -> Earlier {
         let output = normalized(output.as_ref());
-        let entry = self.entry(&output);
+        let entry = self.entry(&output, slice);
         let records = entry.map_or([None; 2], |entry| [entry.record, entry.previous]);
         Earlier {
             held: records[0].filter(|digest| self.record_path(*digest).exists()),
             output,
-            records,
-        }
-    }
+ slice: slice.map(Into::into),
+ records,
+ }
+ }
 
     pub fn keep(
         &self,
@@ -111,16 +115,15 @@ impl History {
             shards_compiled: report.shards_compiled,
             phases_ms: report.phases_ms.clone(),
         };
-        private_folder::save_in(
-            &self.entries,
-            name_for(&entry.output),
-            &serde_json::to_vec(&entry)?,
-        )?;
+        let json = serde_json::to_vec(&entry)?;
+        for slice in earlier.slice.as_deref().map(Some).into_iter().chain([None]) {
+            private_folder::save_in(&self.entries, name_for(&entry.output, slice), &json)?;
+        }
         Ok(others.try_for_each(|stale| fs::remove_file(self.record_path(stale)))?)
     }
 
-    fn entry(&self, normalized_output: &str) -> Option<Entry> {
-        read_entry(&self.entries.join(name_for(normalized_output).to_string()))
+    fn entry(&self, normalized_output: &str, slice: Option<&str>) -> Option<Entry> {
+        read_entry(&self.entries.join(name_for(normalized_output, slice).to_string()))
     }
 
     fn record_path(&self, digest: Digest) -> PathBuf {
@@ -143,8 +146,9 @@ fn record_of(outcome: &Outcome) -> Option<Digest> {
     }
 }
 
-fn name_for(output: &str) -> Digest {
-    Digest::of(output.as_bytes())
+fn name_for(output: &str, slice: Option<&str>) -> Digest {
+    let name = slice.map_or(output.to_owned(), |arch| format!("{output}\0{arch}"));
+    Digest::of(name.as_bytes())
 }
 
 /// One spelling for an output, from whichever folder it is named and whether or not it exists.

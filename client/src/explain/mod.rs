@@ -24,6 +24,9 @@ use self::{explanation::Explanation, html::Page};
 pub struct Arguments {
     /// The linked file [default: that of the last link]
     output: Option<PathBuf>,
+    /// One slice of a universal program [default: the one that was linked last]
+    #[arg(long, requires = "output")]
+    arch: Option<String>,
     /// Say only what became of this symbol, and why
     #[arg(long, value_name = "SYMBOL", group = "form")]
     why: Option<String>,
@@ -39,7 +42,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
     let history = History::new(dir);
     let entry = match &arguments.output {
-        Some(output) => history.of_output(output).with_context(|| {
+        Some(output) => history.of_output(output, arguments.arch.as_deref()).with_context(|| {
             format!(
                 "no link of {} is known in {}",
                 output.display(),

@@ -1,6 +1,6 @@
 //! What kind of file an input is, and where its parts lie. Only headers are read.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ltod_shared::{RAW_BITCODE, WRAPPED_BITCODE, ld64, platform::arch_name};
 use object::{
     LittleEndian, ReadRef, archive, macho,
@@ -11,7 +11,6 @@ use object::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::failure::Cause;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -49,7 +48,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Without an `arch`, a universal file gives its first slice.
+    /// A universal file gives its first slice, unless it has one for `arch`.
     pub fn of<'a>(data: impl ReadRef<'a>, arch: Option<&str>) -> Result<Self> {
         let span = slice(data, arch)?;
         let kind = kind_of(data, span);
@@ -77,14 +76,9 @@ fn slice<'a>(data: impl ReadRef<'a>, arch: Option<&str>) -> Result<Span> {
         _ => return Ok(Span { offset: 0, size }),
     };
     let slices = slices.context("the universal file is truncated or damaged")?;
-    let found = slices
-        .iter()
-        .find(|(name, _)| arch.is_none_or(|arch| arch == *name));
-    let Some(&(_, span)) = found else {
-        let names: Vec<_> = slices.iter().map(|(name, _)| *name).collect();
-        let (names, arch) = (names.join(", "), arch.unwrap_or("anything"));
-        bail!(Cause::Input.because(format!("it has architectures {names}, but not {arch}")));
-    };
+    // Any slice has the server say that the file is for another architecture.
+    let mut wanted = slices.iter().filter(|(name, _)| arch == Some(*name));
+    let &(_, span) = (wanted.next().or(slices.first())).context("the universal file is empty")?;
     ensure!(
         span.offset.saturating_add(span.size) <= size,
         "the universal file is truncated"

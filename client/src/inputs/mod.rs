@@ -126,7 +126,7 @@ impl Inputs {
     /// Offers the file that a flag reads. It is read once, as it may be a pipe.
     pub fn offer_flag_file(&mut self, path: &str, is_text: bool) -> Result<Blob> {
         let contents = if is_text {
-            text::read(path)?.into_bytes()
+            text::read_bytes(path)?
         } else {
             std::fs::read(path).with_context(|| format!("cannot read {path}"))?
         };

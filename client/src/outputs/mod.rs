@@ -3,6 +3,7 @@
 pub mod dependency_info;
 pub mod paths;
 pub mod staged;
+mod universal;
 
 use std::{
     collections::HashMap,
@@ -65,6 +66,8 @@ impl Held {
 pub struct Pieces<'a> {
     pub downloaded: &'a HashMap<Digest, Bytes>,
     pub held: &'a Held,
+    /// The architecture, where the link is one slice of a universal program.
+    pub slice: Option<&'a str>,
 }
 
 /// An output that is ready to take its place.
@@ -79,8 +82,8 @@ pub struct Prepared {
 impl Pieces<'_> {
     /// Writes nothing where the same output is in place already.
     pub fn prepare(&self, output: &Output, path: String) -> Result<Prepared> {
-        if self.held.is_in_place(&path, recipe(output)) {
-            return Prepared::new(output, path, None);
+        if self.slice_of(output).is_none() && self.held.is_in_place(&path, recipe(output)) {
+            return Prepared::new(output, path, 0, None);
         }
         self.prepare_anew(output, path)
     }
@@ -92,8 +95,20 @@ impl Pieces<'_> {
             OutputKind::LtoObject => paths::clear_stale_folder(&path)?,
             _ => {}
         }
-        let staged = Staged::new(&path, mode, |file| self.write(output, file))?;
-        Prepared::new(output, path, Some(staged))
+        let mut start = 0;
+        let staged = Staged::new(&path, mode, |file| {
+            let Some(arch) = self.slice_of(output) else {
+                return self.write(output, file);
+            };
+            let slice = (arch, contents_of(output).map(size_of).fold(0, u64::saturating_add));
+            start = universal::write_with_others(&path, slice, file, |it| self.write(output, it))?;
+            Ok(())
+        })?;
+        Prepared::new(output, path, start, Some(staged))
+    }
+
+    fn slice_of(&self, output: &Output) -> Option<&str> {
+        self.slice.filter(|_| output.kind() == OutputKind::LtoObject)
     }
 
     fn write(&self, output: &Output, file: &mut File) -> Result<()> {
@@ -116,27 +131,17 @@ impl Pieces<'_> {
 }
 
 impl Prepared {
-    fn new(output: &Output, path: String, staged: Option<Staged>) -> Result<Self> {
-        let (mut pieces, mut offset) = (Vec::new(), 0u64);
+    fn new(output: &Output, path: String, mut offset: u64, staged: Option<Staged>) -> Result<Self> {
+        let mut pieces = Vec::new();
         for contents in contents_of(output) {
-            let size = match contents {
-                Contents::Literal(bytes) => bytes.len() as u64,
-                Contents::Stored(blob) => {
-                    let (span, digest) = (
-                        Span {
-                            offset,
-                            size: blob.size,
-                        },
-                        wire::digest_of(blob)?,
-                    );
-                    pieces.push(Source {
-                        path: path.clone(),
-                        span,
-                        digest,
-                    });
-                    blob.size
-                }
-            };
+            let size = size_of(contents);
+            if let Contents::Stored(blob) = contents {
+                pieces.push(Source {
+                    path: path.clone(),
+                    span: Span { offset, size },
+                    digest: wire::digest_of(blob)?,
+                });
+            }
             offset = offset.saturating_add(size);
         }
         Ok(Self {
@@ -173,6 +178,13 @@ impl Prepared {
 
 fn recipe(output: &Output) -> Digest {
     Digest::of(&output.encode_to_vec())
+}
+
+fn size_of(contents: &Contents) -> u64 {
+    match contents {
+        Contents::Literal(bytes) => bytes.len() as u64,
+        Contents::Stored(blob) => blob.size,
+    }
 }
 
 fn contents_of(output: &Output) -> impl Iterator<Item = &Contents> {

@@ -18,10 +18,10 @@ pub fn is_a_file(output: &Output) -> bool {
 }
 
 /// `None` for an output that this command line did not ask for.
-pub fn path_of(output: &Output, line: &CommandLine) -> Option<String> {
+pub fn path_of(output: &Output, line: &CommandLine, lto_path: Option<&str>) -> Option<String> {
     match output.kind() {
         OutputKind::Binary => Some(line.output().to_owned()),
-        OutputKind::LtoObject => line.last("-object_path_lto").map(String::from),
+        OutputKind::LtoObject => lto_path.map(String::from),
         OutputKind::Map => line.last("-map").map(String::from),
         OutputKind::Remarks => line.llvm_options().iter().rev().find_map(|option| {
             Some(

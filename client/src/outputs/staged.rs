@@ -98,7 +98,7 @@ fn identity_if_stamped(file: &File, stamp: SystemTime) -> io::Result<Option<Iden
 }
 
 /// `/dev/null`, `/dev/stdout` or a pipe, which is written through rather than replaced.
-fn is_device(path: &str) -> bool {
+pub fn is_device(path: &str) -> bool {
     ["/dev/std", "/dev/fd/"]
         .iter()
         .any(|prefix| path.starts_with(prefix))

@@ -6,7 +6,6 @@ use ltod_shared::Digest;
 
 use super::Supplier;
 use crate::{
-    failure::Handover,
     inputs::{Contents, Inputs, layout::Kind},
     recording::Exchange,
     search::Search,
@@ -52,12 +51,7 @@ fn answer(lookup: &Lookup, search: &mut Search, inputs: &mut Inputs) -> Result<A
         Some(Target::Reexport(reexport)) => find_reexport(reexport, search, inputs)?,
         _ => None,
     };
-    let input = match inputs.open(path.as_slice()) {
-        Ok(mut found) => found.pop(),
-        // A library for another architecture is as good as absent.
-        Err(error) if error.is::<Handover>() => None,
-        Err(error) => return Err(error),
-    };
+    let input = inputs.open(path.as_slice())?.pop();
     let wants_dylib = matches!(lookup.target, Some(Target::Reexport(_)));
     let library = input.filter(|it| it.kind == Kind::Dylib || (it.is_archive() && !wants_dylib));
     Ok(Answer {

@@ -23,6 +23,8 @@ pub struct Settings {
     pub linker: Option<PathBuf>,
     pub emit_locally: bool,
     pub fallback: bool,
+    /// Beside the output, where no flag gives it a place.
+    pub keep_lto_object: bool,
     /// How long the server may stay silent.
     pub timeout: Duration,
     pub tuning: Tuning,
@@ -50,6 +52,7 @@ impl Settings {
             linker: sources.get("linker").map(program).or_else(default_linker),
             emit_locally: is_second(sources, "emit", ["server", "local"])?,
             fallback: switch(sources, "fallback")?.unwrap_or(true),
+ keep_lto_object: switch(sources, "lto_object")?.unwrap_or(true),
             timeout: parse(sources, "timeout", "a time such as 90s", timeout)?
                 .unwrap_or(DEFAULT_TIMEOUT),
             tuning: tuning(sources)?,

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::text;
 
-pub const KEYS: [&str; 16] = [
+pub const KEYS: [&str; 17] = [
     "server",
     "dir",
     "mode",
@@ -28,6 +28,7 @@ pub const KEYS: [&str; 16] = [
     "shard_size",
     "minsize",
     "real_lines",
+    "lto_object",
 ];
 
 /// A checkout is somebody else's text: it names no program and holds no credential.

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, env, time::Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use ltod_proto::{Job, LinkRequest, Outcome, OutputKind, PROTOCOL, Status, Summary};
 use tokio::runtime::Runtime;
 
 use crate::{
     command_line::CommandLine,
     explain::History,
-    failure::{Cause, Changed},
+    failure::{Cause, Changed, Refused},
     inputs::Inputs,
     job,
     memo::{Memo, MemoFile},
@@ -27,23 +27,28 @@ use crate::{
 /// How often a link starts again because a file changed under it.
 const RESTARTS: usize = 2;
 
-pub enum Ending {
-    Linked(Summary),
-    /// The server has said why.
-    Failed,
+/// Who writes the binary.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Finisher {
+    Server,
+    User,
+    /// The user's linker only says whether it could.
+    Trial,
 }
 
+#[derive(Clone, Copy)]
 pub struct Link<'a> {
     pub settings: &'a Settings,
     pub line: &'a CommandLine,
     /// What the search found for each of the line's inputs.
     pub paths: &'a [String],
     pub target: &'a Target,
-    pub finish_locally: bool,
+    pub finisher: Finisher,
 }
 
 impl Link<'_> {
-    pub fn run(&self, search: &mut Search, report: &mut Report) -> Result<Ending> {
+    /// If the link fails on its own merits, the error is [`Refused`].
+    pub fn run(&self, search: &mut Search, report: &mut Report) -> Result<Summary> {
         // A worker of its own, so that connecting goes on while this thread hashes.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -65,21 +70,22 @@ impl Link<'_> {
         trust_memo: bool,
         search: &mut Search,
         report: &mut Report,
-    ) -> Result<Ending> {
+    ) -> Result<Summary> {
         let (settings, line, arch) = (self.settings, self.line, &self.target.arch);
         let connecting = runtime.spawn(remote::connect(settings.clone(), Start::IfNeeded));
 
         let started = Instant::now();
-        let memo_file = MemoFile::new(&settings.dir, &working_directory()?, line.output(), arch);
+        let memo_file = MemoFile::new(&settings.dir, &working_directory()?, line.final_output(), arch);
+ let slice = line.is_slice().then_some(arch.as_str());
         let memo = memo_file.load().filter(|_| trust_memo).unwrap_or_default();
         let held = Held::new(memo.outputs);
         let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
-        let mut request = self.request(&held, &mut inputs)?;
+        let mut request = self.request(&held, &mut inputs).map_err(Refused::by_shim)?;
         report.time("hash", started);
 
         let started = Instant::now();
         let history = History::new(&settings.dir);
-        let earlier = history.before_link(line.output());
+        let earlier = history.before_link(line.final_output(), slice);
         request
             .held
             .extend(earlier.held.map(|record| record.to_wire()));
@@ -96,15 +102,17 @@ impl Link<'_> {
         let summary = outcome.summary.clone().unwrap_or_default();
         report.add_summary(&summary);
         report.files_hashed += inputs.files_hashed;
-        if !self.accept(&outcome)? {
-            return Ok(Ending::Failed);
-        }
+        self.accept(&outcome)?;
 
         let started = Instant::now();
         let pieces = Pieces {
             downloaded: &pieces,
             held: &held,
+            slice,
         };
+        if self.finisher == Finisher::Trial {
+            return self.finish(&outcome, &pieces, &inputs).map(|_| summary);
+        }
         let outputs = self.write(&outcome, &pieces, &inputs, search)?;
         // Only the next link's speed depends on it, and LTOD_DIR may be read-only.
         let _ = memo_file.save(&Memo {
@@ -116,7 +124,16 @@ impl Link<'_> {
         let started = Instant::now();
         let _ = history.keep(earlier, &outcome, pieces.downloaded, report);
         report.time("history", started);
-        Ok(Ending::Linked(summary))
+        Ok(summary)
+    }
+
+    fn finishes_locally(&self) -> bool {
+        self.finisher != Finisher::Server
+    }
+
+    fn lto_path(&self) -> Option<String> {
+        let given = self.line.last("-object_path_lto").map(String::from);
+        given.or_else(|| job::default_lto_path(self.line, self.settings))
     }
 
     fn request(&self, held: &Held, inputs: &mut Inputs) -> Result<LinkRequest> {
@@ -125,7 +142,9 @@ impl Link<'_> {
             flags: job::flags(self.line, self.target, inputs)?,
             inputs: job::inputs(self.line, self.paths, inputs)?,
             tuning: Some(self.settings.tuning),
-            finish_locally: self.finish_locally,
+            finish_locally: self.finishes_locally(),
+            default_lto_path: job::default_lto_path(self.line, self.settings).unwrap_or_default(),
+            is_trial: self.finisher == Finisher::Trial,
         };
         Ok(LinkRequest {
             protocol: PROTOCOL,
@@ -136,7 +155,7 @@ impl Link<'_> {
     }
 
     fn record(&self, request: LinkRequest, mut disk: Disk) {
-        let Some((folder, job)) = self.settings.record.as_ref().zip(request.job) else {
+        let Some((folder, job)) = self.settings.record.as_ref().zip(request.job.filter(|it| !it.is_trial)) else {
             return;
         };
         let exchanges = std::mem::take(&mut disk.exchanges);
@@ -148,26 +167,32 @@ impl Link<'_> {
         }
     }
 
-    /// Passes on the server's text, and says whether there are outputs to write.
-    fn accept(&self, outcome: &Outcome) -> Result<bool> {
+    /// Passes on the server's text, if there are outputs to write.
+    fn accept(&self, outcome: &Outcome) -> Result<()> {
         let has_binary = outcome
             .outputs
             .iter()
             .any(|output| output.kind() == OutputKind::Binary);
-        let is_complete = if self.finish_locally {
+        let is_complete = if self.finishes_locally() {
             outcome.local_finish.is_some()
         } else {
             has_binary
         };
-        let is_linked = match outcome.status() {
-            Status::Linked if is_complete => true,
-            Status::Failed => false,
+        match outcome.status() {
+            Status::Linked if is_complete => {}
+            Status::Failed => bail!(Refused {
+                stage: Some(outcome.refusal()),
+                stdout: outcome.stdout.to_vec(),
+                stderr: outcome.stderr.to_vec(),
+            }),
             Status::Unsupported => return Err(Cause::Input.because(&outcome.unsupported)),
             _ => return Err(Cause::Server.because("its answer is incomplete")),
-        };
-        text::print_stdout(&outcome.stdout);
-        text::print_stderr(&outcome.stderr);
-        Ok(is_linked)
+        }
+        if self.finisher != Finisher::Trial {
+            text::print_stdout(&outcome.stdout);
+            text::print_stderr(&outcome.stderr);
+        }
+        Ok(())
     }
 
     /// Every file is complete before the first takes its place, and the binary is the last.
@@ -184,18 +209,18 @@ impl Link<'_> {
             .filter(|output| paths::is_a_file(output))
             .collect();
         outputs.sort_by_key(|output| output.kind() == OutputKind::Binary);
-        if self.finish_locally {
+        if self.finishes_locally() {
             outputs.retain(|output| output.kind() != OutputKind::LtoObject);
         }
         let mut prepared = Vec::new();
         for output in outputs {
-            let path = paths::path_of(output, self.line)
+            let path = paths::path_of(output, self.line, self.lto_path().as_deref())
                 .filter(|path| !inputs.paths.contains(path) || path == self.line.output());
             let path = path
                 .ok_or_else(|| Cause::Server.because("it sent an output that was not asked for"))?;
             prepared.push(pieces.prepare(output, path)?);
         }
-        if self.finish_locally {
+        if self.finishes_locally() {
             prepared.extend(self.finish(outcome, pieces, inputs)?);
         }
         if let Some(path) = self.line.last("-dependency_info") {
@@ -225,7 +250,11 @@ impl Link<'_> {
         pieces: &Pieces,
         inputs: &Inputs,
     ) -> Result<Option<Prepared>> {
-        let kept_at = self.line.last("-object_path_lto");
+        let plan = outcome.local_finish.as_ref().context("the server sent no objects")?;
+        let is_trial = self.finisher == Finisher::Trial;
+        let is_kept = self.line.has("-object_path_lto") || plan.has_default_lto_path;
+        let kept_at = self.lto_path().filter(|_| is_kept && !is_trial);
+        let kept_at = kept_at.as_deref();
         let scratch = tempfile::TempDir::with_prefix("ltod-")?;
         let path = kept_at.map_or_else(
             || scratch.path().join("lto.o").display().to_string(),
@@ -250,11 +279,9 @@ impl Link<'_> {
             target: self.target,
             inputs,
             working_directory: &working_directory()?,
-            plan: outcome
-                .local_finish
-                .as_ref()
-                .context("the server sent no objects")?,
-        };
+            plan,
+ is_trial,
+ };
         // The name that Apple's linker gives an object that is not kept.
         let name = kept_at.unwrap_or("/tmp/lto.o");
         finish.run(

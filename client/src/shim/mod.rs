@@ -1,15 +1,16 @@
 //! `ld64.ltod`: decides who does a link, and reports how it went.
 
 mod link;
+mod net;
 
-use std::{env, ffi::OsString, process::ExitCode, time::Instant};
+use std::{env, ffi::OsString, process::ExitCode, rc::Rc, time::Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use ltod_shared::ld64::Fate;
 
 use crate::{
     command_line::CommandLine,
-    failure::{Cause, Handover},
+    failure::{Cause, Handover, Refused},
     inputs, job,
     outputs::staged::Staged,
     probes,
@@ -19,9 +20,9 @@ use crate::{
     statistics,
     target::Target,
     text,
-    user_linker::{self, tally},
+    user_linker::{self, Parsed},
 };
-use link::{Ending, Link};
+use link::{Finisher, Link};
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
     run(&arguments).unwrap_or_else(|error| {
@@ -41,108 +42,93 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let mut shim = Shim {
         settings: Settings::new(&sources)?,
         report: Report::default(),
-        started,
+ parsed: None,
+ started,
+ };
+    let line = CommandLine::parse_leniently(arguments).map_err(Refused::by_shim);
+    let result = line.and_then(|line| shim.link(&Rc::new(line)));
+    let result = match result.map_err(anyhow::Error::downcast::<Refused>) {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        Err(Ok(refused)) => shim.appeal(refused, arguments),
+        Err(Err(error)) if error.is::<Handover>() => return shim.hand_over(&error, arguments),
+        Err(Err(error)) => Err(error),
     };
-    let result = CommandLine::parse(arguments).and_then(|line| shim.link(&line));
-    match &result {
-        Err(error) if error.is::<Handover>() => Err(shim.hand_over(error, arguments)),
-        _ => {
-            shim.write_report();
-            result
-        }
-    }
+    shim.write_report();
+    result
 }
 
 struct Shim {
     settings: Settings,
     report: Report,
+    parsed: Option<Parsed>,
     started: Instant,
 }
 
 impl Shim {
-    fn link(&mut self, line: &CommandLine) -> Result<ExitCode> {
+    fn link(&mut self, line: &Rc<CommandLine>) -> Result<()> {
         let mut search = Search::new(line);
-        if probes::answer(line, &search)? {
-            return Ok(ExitCode::SUCCESS);
+        if line.check_known().is_ok() && probes::answer(line, &search)? {
+            return Ok(());
         }
-        job::check_flags(line)?;
         if line.inputs().next().is_none() || probes::is_driver_probe(line) {
+            job::check_flags(line)?;
             bail!("no object files to link");
         }
-        let paths: Result<Vec<_>> = line.inputs().map(|input| search.input(input)).collect();
-        let paths = paths.inspect_err(|_| search.warnings.iter().for_each(text::warning))?;
+        let found: Vec<_> = line.inputs().map(|input| search.input(input)).collect();
+        let paths: Vec<_> = found.iter().flatten().cloned().collect();
+        self.parsed = Some(Parsed { line: line.clone(), paths: paths.clone() });
+        // Whatever was not found is that linker's business too.
         if self.settings.linker.is_some() && !paths.iter().any(|path| inputs::holds_bitcode(path)) {
             return Err(Cause::NoBitcode.because("the link has no bitcode"));
         }
+        job::check_flags(line)?;
+        if let Some(missing) = found.into_iter().find_map(Result::err) {
+            search.warnings.iter().for_each(text::warning);
+            return Err(Refused::by_shim(missing));
+        }
         let target = Target::infer(line, &paths)?;
-        let finish_locally = self.finishes_locally(line)?;
-        if !finish_locally {
+        let finisher = self.finisher(line)?;
+        if finisher == Finisher::Server {
             give_warnings(line, &search)?;
         }
         self.report.time("parse", self.started);
-        let (settings, report) = (&self.settings, &mut self.report);
+
         let link = Link {
-            settings,
+            settings: &self.settings.clone(),
             line,
             paths: &paths,
             target: &target,
-            finish_locally,
+            finisher,
         };
-        let Ending::Linked(summary) = link.run(&mut search, report)? else {
-            return Ok(ExitCode::FAILURE);
+        let summary = match link.run(&mut search, &mut self.report).map_err(anyhow::Error::downcast) {
+            Ok(summary) => summary,
+            Err(Ok(refused)) => self.finish_instead(link, &mut search, refused)?,
+            Err(Err(error)) => return Err(error),
         };
         if line.has("-print_statistics") {
             self.note_total();
             let size = std::fs::metadata(line.output()).map_or(0, |output| output.len());
             text::print_stderr(statistics::format(&self.report, &summary, size));
         }
-        Ok(ExitCode::SUCCESS)
-    }
+        Ok(())
+ }
 
-    fn finishes_locally(&mut self, line: &CommandLine) -> Result<bool> {
+ fn finisher(&mut self, line: &CommandLine) -> Result<Finisher> {
         let flag = line.first_with(Fate::LocalFinish);
         let reason = flag.map(|flag| format!("ltod's own emitter cannot honour {}", flag.name()));
         if reason.is_none() && !self.settings.emit_locally {
-            return Ok(false);
+            return Ok(Finisher::Server);
         }
         let why = reason.as_deref().unwrap_or("LTOD_EMIT is local");
         ensure!(
             self.settings.linker.is_some(),
             "{why}; set LTOD_LINKER to a linker that can finish the link"
         );
-        if reason.is_some() {
-            let _ = tally::add(&self.settings.dir, Cause::Flag);
-        }
         self.report.linked_by = LinkedBy::LocalFinish;
-        self.report.fallback = reason;
-        Ok(true)
-    }
-
-    /// Becomes the user's linker. Returns only where that is not possible or not allowed.
-    fn hand_over(&mut self, error: &anyhow::Error, arguments: &[OsString]) -> anyhow::Error {
-        let Handover { cause, reason } = error.downcast_ref().expect("the caller checked");
-        let reason = match cause {
-            Cause::Server => format!("cannot use {}: {reason}", self.settings.server_name()),
-            _ => format!("{error:#}"),
-        };
-        let is_allowed = self.settings.fallback || *cause != Cause::Server;
-        let Some(linker) = self.settings.linker.clone().filter(|_| is_allowed) else {
-            self.write_report();
-            return if is_allowed {
-                anyhow::anyhow!("{reason} (and LTOD_LINKER names no linker to take over)")
-            } else {
-                anyhow::anyhow!("{reason} (and LTOD_FALLBACK is off)")
-            };
-        };
-        if *cause != Cause::NoBitcode {
-            text::warning(format_args!("{reason}; linking with {}", linker.display()));
+        if let Some(reason) = reason {
+            self.note_fallback(LinkedBy::LocalFinish, Cause::Flag, reason);
         }
-        // The count is a convenience, and LTOD_DIR may be read-only in a build's sandbox.
-        let _ = tally::add(&self.settings.dir, *cause);
-        self.report.linked_by = LinkedBy::UserLinker;
-        self.report.fallback = Some(reason);
-        self.write_report();
-        user_linker::hand_over(&linker, arguments)
+        Ok(Finisher::User)
     }
 
     fn note_total(&mut self) {

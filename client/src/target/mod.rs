@@ -97,6 +97,10 @@ impl Platform {
     }
 }
 
+pub fn is_for_driverkit(line: &CommandLine) -> bool {
+    platforms_from_flags(line).is_ok_and(|all| all.iter().any(|it| it.name == "driverkit"))
+}
+
 fn not_given(option: &str) -> anyhow::Error {
     Cause::Input.because(format!("{option} is missing, and no object file tells it"))
 }

@@ -2,19 +2,22 @@
 
 use std::{fs, path::Path};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use ltod_proto::{LoadedObject, LocalFinish};
 use ltod_shared::{SHARD_ALIAS_MARK, ld64::Fate};
 
-use super::{archive::ArchiveWriter, mirror::Mirror};
+use super::{Dialect, archive::ArchiveWriter, mirror::Mirror};
 use crate::{
     command_line::{Argument, CommandLine, response_file},
-    failure::Cause,
+    failure::{Cause, Refused},
     inputs::{self, Input, Inputs, layout::Kind},
     outputs::staged::Staged,
     target::Target,
     text,
 };
+
+const EXPORT_LIST: &str = "-exported_symbols_list";
+const KEPT_LOCALS: &str = "-non_global_symbols_no_strip_list";
 
 pub struct Finish<'a> {
     pub linker: &'a Path,
@@ -25,6 +28,8 @@ pub struct Finish<'a> {
     pub inputs: &'a Inputs,
     pub working_directory: &'a str,
     pub plan: &'a LocalFinish,
+    /// Nothing that it writes or says is kept.
+    pub is_trial: bool,
 }
 
 impl Finish<'_> {
@@ -48,14 +53,17 @@ impl Finish<'_> {
             .arg(format!("@{arguments}"))
             .output();
         let ran = ran.map_err(|error| super::cannot_run(self.linker, error))?;
-        text::print_stdout(mirror.restore_names(&ran.stdout)?);
-        text::print_stderr(mirror.restore_names(&ran.stderr)?);
-        ensure!(
-            ran.status.success(),
-            "{} failed ({})",
-            self.linker.display(),
-            ran.status
-        );
+        let (stdout, mut stderr) = (mirror.restore_names(&ran.stdout)?, mirror.restore_names(&ran.stderr)?);
+        if !ran.status.success() {
+            let linker = self.linker.display();
+            stderr.extend(text::error_line(format_args!("{linker} failed ({})", ran.status)).bytes());
+            bail!(Refused { stage: None, stdout, stderr });
+        }
+        if self.is_trial {
+            return Ok(());
+        }
+        text::print_stdout(stdout);
+        text::print_stderr(stderr);
         if let Some(path) = self.line.last("-map") {
             let map = mirror.restore_names(&fs::read(mirror.scratch("map"))?)?;
             Staged::holding(path, &map)?.commit()?;
@@ -125,9 +133,19 @@ impl Finish<'_> {
             .iter()
             .filter(|argument| match argument.input_kind() {
                 Some(_) => paths.next().is_some_and(|path| self.is_dylib(path)),
-                None => is_still_needed(argument),
+                None => is_still_needed(argument) && !self.is_replaced(argument.name()),
             });
-        kept.flat_map(Argument::words).collect()
+        let dialect = Dialect::of(self.linker);
+        kept.flat_map(|argument| dialect.words(argument)).collect()
+    }
+
+    fn is_replaced(&self, option: &str) -> bool {
+        match option {
+            "-o" => self.is_trial,
+            "-exported_symbol" | EXPORT_LIST => self.plan.export_list.is_some(),
+            KEPT_LOCALS => self.plan.kept_locals_list.is_some(),
+            _ => false,
+        }
     }
 
     /// A bundle's loader counts as one.
@@ -138,28 +156,35 @@ impl Finish<'_> {
 
     fn added_flags(&self, mirror: &Mirror) -> Result<Vec<String>> {
         let has_any = |names: &[&str]| names.iter().any(|name| self.line.has(name));
-        let list = |name: &str, lines: &[String]| {
+        let file = |name: &str, contents: &[u8]| {
             let path = mirror.scratch(name);
-            fs::write(&path, lines.join("\n") + "\n").map(|()| vec![path])
+            fs::write(&path, contents).map(|()| vec![path])
         };
+        let list = |name: &str, lines: &[String]| file(name, (lines.join("\n") + "\n").as_bytes());
         let mut flags: Vec<_> = self.target.flags().collect();
         flags.push(("-oso_prefix", vec![mirror.oso_prefix().to_owned()]));
         if self.line.has("-map") {
             flags.push(("-map", vec![mirror.scratch("map")]));
         }
+        if self.is_trial {
+            flags.push(("-o", vec![mirror.scratch("trial")]));
+        }
+        for (flag, list) in [(EXPORT_LIST, &self.plan.export_list), (KEPT_LOCALS, &self.plan.kept_locals_list)] {
+            if let Some(list) = list {
+                flags.push((flag, file(&flag[1..], list)?));
+            }
+        }
         // The hints were followed already, except in an object file, which passes them on.
         if !self.line.has("-r") || self.line.has("-ignore_auto_link") {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
-        if !has_any(&["-x", "-non_global_symbols_no_strip_list"]) {
+        if !has_any(&["-x", KEPT_LOCALS]) {
             // Not those of variables with debug info: ld64's debug map names them by their alias.
             let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}[0-9a-f]*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));
         }
         let lists_exports = has_any(&[
-            "-exported_symbol",
-            "-exported_symbols_list",
-            "-no_exported_symbols",
+            "-exported_symbol", EXPORT_LIST, "-no_exported_symbols",
         ]);
         if !lists_exports && !self.plan.hidden_symbols.is_empty() {
             flags.push((

@@ -1,20 +1,77 @@
 //! The user's own linker, which takes over whole links and finishes others.
 
 mod archive;
+mod dialect;
 mod finish;
 mod mirror;
 pub mod tally;
 
-use std::{ffi::OsString, os::unix::process::CommandExt, path::Path, process::Command};
+use std::{
+    ffi::OsString,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode, Output},
+    rc::Rc,
+};
 
-pub use finish::Finish;
+use anyhow::Result;
+use tempfile::NamedTempFile;
+
+use self::dialect::Dialect;
+pub use self::finish::Finish;
+use crate::{
+    command_line::{CommandLine, response_file},
+    target::Target,
+};
 
 /// Set for that linker, so that a shim which finds itself in that role stops the loop.
 pub const NESTING_VARIABLE: &str = "LTOD_IS_USER_LINKER";
 
-/// Becomes the linker, with the original arguments. Returns only if it cannot be run.
-pub fn hand_over(linker: &Path, arguments: &[OsString]) -> anyhow::Error {
-    cannot_run(linker, command(linker).args(arguments).exec())
+/// As much as the shim has made of its arguments.
+pub struct Parsed {
+    pub line: Rc<CommandLine>,
+    /// The inputs that were found.
+    pub paths: Vec<String>,
+}
+
+pub struct WholeLink {
+    linker: PathBuf,
+    command: Command,
+    /// Holds the arguments, where those are not the original ones.
+    translated: Option<NamedTempFile>,
+}
+
+pub fn whole_link(linker: &Path, arguments: &[OsString], parsed: Option<&Parsed>) -> Result<WholeLink> {
+    let dialect = Dialect::of(linker);
+    let words = parsed.and_then(|Parsed { line, paths }| {
+        dialect.translate(line, Target::infer(line, paths).ok().as_ref())
+    });
+    let (mut command, mut translated) = (command(linker), None);
+    if let Some(words) = words {
+        let file = translated.insert(NamedTempFile::with_prefix("ltod-")?);
+        std::fs::write(&file, response_file::join(&words))?;
+        command.arg(format!("@{}", file.path().display()));
+    } else {
+        command.args(arguments);
+    }
+    let linker = linker.to_owned();
+    Ok(WholeLink { linker, command, translated })
+}
+
+impl WholeLink {
+    /// Becomes the linker, unless there is a file to remove afterwards.
+    pub fn take_over(mut self) -> Result<ExitCode> {
+        let status = match self.translated {
+            Some(_) => self.command.status(),
+            None => Err(self.command.exec()),
+        };
+        let status = status.map_err(|error| cannot_run(&self.linker, error))?;
+        Ok(status.code().map_or(ExitCode::FAILURE, |code| (code as u8).into()))
+    }
+
+    pub fn output(mut self) -> Result<Output> {
+        (self.command.output()).map_err(|error| cannot_run(&self.linker, error))
+    }
 }
 
 fn command(linker: &Path) -> Command {

@@ -1,8 +1,8 @@
 //! Patches `__debug_info` in place: ranks, string offsets and line table offsets are all four bytes.
 
 use gimli::{
-    Abbreviations, Attribute, AttributeSpecification, AttributeValue, DebugAbbrev, DebugInfo,
-    DwAt, LittleEndian, UnitHeader,
+    Abbreviations, Attribute, AttributeSpecification, AttributeValue, DebugAbbrev, DebugInfo, DwAt,
+    LittleEndian, UnitHeader,
 };
 use ltod_jobs::DebugSubstitutions;
 use rustc_hash::FxHashMap;

@@ -45,6 +45,8 @@ pub struct CodeOptions {
     pub llvm_args: Vec<String>,
     /// Emit the table that safe code folding reads.
     pub address_significance: bool,
+    /// Apple's linker runs it, and lld does not.
+    pub slp_vectorizer: bool,
     /// Only [`CompileJob`]s heed it.
     pub outlining: Outlining,
     pub remarks: Option<Remarks>,
@@ -57,6 +59,7 @@ impl Default for CodeOptions {
             codegen_level: 2,
             llvm_args: Vec::new(),
             address_significance: false,
+            slp_vectorizer: false,
             outlining: Outlining::Off,
             remarks: None,
         }

@@ -7,6 +7,7 @@ mod compile;
 mod details;
 pub mod frame;
 mod listing;
+mod names;
 mod optimize;
 mod positions;
 mod scan;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use compile::{Code, CodeOptions, CompileJob, Compiled, Diagnostic, Remarks, Severity, Stage};
 pub use details::{DebugFile, Details, Item, Line, Mention};
 pub use listing::{Facts, JumpTable, ListedFunction, Outlining};
+pub use names::{symbol_bytes, symbol_text};
 pub use optimize::{MergedModule, ModuleInput, OptimizeJob, Optimized, Resolution, ThinUnit};
 pub use positions::{DebugSubstitutions, Positions, SourceFile};
 pub use scan::{ModuleSymbols, Symbol, SymbolKind};
@@ -39,6 +41,8 @@ pub enum Request {
     Scan(PathBuf),
     /// Load a bitcode file whole and run LLVM's verifier. Ends in [`Reply::Verified`].
     Verify(PathBuf),
+    /// Look an `-mllvm` option up by its name. Ends in [`Reply::Known`].
+    FindOption(String),
     /// Read all of a file of [`MODULE_FOLDER`]. Ends in [`Reply::Summarized`].
     Summarize(String),
     /// Ends in [`Reply::Optimized`], after which the worker exits.
@@ -60,7 +64,7 @@ impl Request {
                     sources.map(|source| source.file.as_str()).collect()
                 }
             },
-            Self::Scan(_) | Self::Verify(_) | Self::Optimize(_) => Vec::new(),
+            Self::Scan(_) | Self::Verify(_) | Self::FindOption(_) | Self::Optimize(_) => Vec::new(),
         }
     }
 
@@ -69,7 +73,7 @@ impl Request {
         match self {
             Self::Compile(job) => Some(&job.options.llvm_args),
             Self::Optimize(job) => Some(&job.options.llvm_args),
-            Self::Scan(_) | Self::Verify(_) | Self::Summarize(_) => None,
+            Self::Scan(_) | Self::Verify(_) | Self::FindOption(_) | Self::Summarize(_) => None,
         }
     }
 }
@@ -98,6 +102,7 @@ pub enum Reply {
     Verified {
         clean: bool,
     },
+    Known(bool),
     /// An encoded [`Summary`] and its [`Details`].
     Summarized {
         summary: Bytes,

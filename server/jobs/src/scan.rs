@@ -18,7 +18,7 @@ pub struct ModuleSymbols {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Symbol {
-    /// As in a Mach-O symbol table, with the leading underscore.
+    /// As in a Mach-O symbol table, with the leading underscore. See [`symbol_text`](crate::symbol_text).
     pub name: String,
     pub kind: SymbolKind,
     /// A weak definition or a weak reference.

@@ -164,6 +164,8 @@ bitflags! {
         const ANNOTATION = 1 << 25;
         /// An alias that is no more than another name for its one use.
         const PLAIN_ALIAS = 1 << 26;
+        /// An alias of a place within a variable, which is its one use.
+        const OFFSET_ALIAS = 1 << 27;
     }
 }
 

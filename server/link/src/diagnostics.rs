@@ -4,6 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use anyhow::Result;
 use bytes::Bytes;
+use ltod_jobs::symbol_bytes;
 use ltod_shared::SHARD_ALIAS_MARK;
 use regex::{Captures, Regex};
 
@@ -27,6 +28,7 @@ pub struct Diagnostics {
     stdout: String,
     stderr: String,
     failed: bool,
+    pub has_undefined_symbol: bool,
     demangle: bool,
     silence_warnings: bool,
     fatal_warnings: bool,
@@ -35,7 +37,7 @@ pub struct Diagnostics {
 impl Diagnostics {
     pub fn new(options: &Options) -> Self {
         Self {
-            demangle: options.has("-demangle"),
+            demangle: options.flags.last_of(&["-demangle", "--no-demangle"]) == Some("-demangle"),
             silence_warnings: options.has("-w"),
             fatal_warnings: options.has("-fatal_warnings"),
             ..Self::default()
@@ -82,7 +84,8 @@ impl Diagnostics {
     }
 
     pub fn into_streams(self) -> (Bytes, Bytes) {
-        (self.stdout.into(), self.stderr.into())
+        let bytes = |text: &str| Bytes::from(symbol_bytes(text).into_owned());
+ (bytes(&self.stdout), bytes(&self.stderr))
     }
 
     fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {

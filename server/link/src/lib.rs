@@ -16,7 +16,7 @@ mod workspace;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use ltod_proto::{File, Job, Lookup, Outcome, Progress, Status};
+use ltod_proto::{File, Job, Lookup, Outcome, Progress, Refusal, Status};
 
 pub use error::BlobLost;
 pub use lto::Anticipation;
@@ -70,6 +70,9 @@ pub async fn link(job: &Job, workspace: &Workspace, client: &dyn Client) -> Resu
     if status != Status::Linked {
         outcome.outputs.clear();
     }
+    if status != Status::Failed {
+ outcome.set_refusal(Refusal::Unspecified);
+ }
     outcome.set_status(status);
     (outcome.stdout, outcome.stderr) = diagnostics.into_streams();
     Ok(Linked { outcome, cacheable })

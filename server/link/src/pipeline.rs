@@ -1,9 +1,9 @@
 //! One link, phase by phase.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
-use ltod_proto::{Input, Outcome, OutputKind, Progress, Savings, Summary};
+use ltod_proto::{Input, Outcome, Output, OutputKind, Progress, Refusal, Savings, Summary};
 use prost::Message;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -11,7 +11,7 @@ use crate::{
     Client,
     diagnostics::Diagnostics,
     emit::{self, Program},
-    lto::{Generated, Lto, Mode},
+    lto::{Generated, GeneratedObject, Lto, Mode},
     options::{Merging, Options},
     read::{Hints, Origin, Reader},
     record,
@@ -87,35 +87,47 @@ impl<'a> Pipeline<'a> {
             return Ok(undefined);
         }
         resolved.trace(&self.reader.inputs, &self.options.flags, self.diagnostics);
-        block_in_place(|| self.return_generated(&resolved, &generated))?;
+        self.report_generated(&generated);
         self.diagnostics.check()?;
 
+        self.outcome.set_refusal(Refusal::Emitter);
+        let mut objects = Cow::from(&generated.objects);
+        if !resolved.class_stubs.is_empty() {
+            let stubs = || emit::class_stubs(&resolved.class_stubs, &self.options.target, self.workspace);
+            objects.to_mut().push(block_in_place(stubs)?);
+        }
         // Remembering takes a core that the emitter leaves idle.
         let (kept, workspace) = (generated.clone(), self.workspace.clone());
         let remembered = spawn_blocking(move || kept.remember(&workspace));
-        self.emit(&resolved, &generated).await?;
+        self.emit(&resolved, &generated, &objects).await?;
         remembered.await??;
+        if self.diagnostics.has_undefined_symbol {
+            self.outcome.set_refusal(Refusal::Undefined);
+        }
         Ok(undefined.filter(|_| self.diagnostics.check().is_err()))
     }
 
-    async fn emit(&mut self, resolved: &Resolved, generated: &Generated) -> Result<()> {
+    async fn emit(&mut self, resolved: &Resolved, generated: &Generated, objects: &[GeneratedObject]) -> Result<()> {
         let started = self.begin("emit");
         let program = Program {
             options: self.options,
             inputs: &self.reader.inputs,
             resolved,
-            objects: &generated.objects,
+            objects,
             outlined: Savings {
                 outlined_functions: generated.outlined_functions,
                 outlined_bytes: generated.outlined_bytes,
                 ..Savings::default()
             },
         };
+        let workspace = self.workspace;
+        let kept = block_in_place(|| by_products(&program, generated, workspace))?;
+        self.outcome.outputs.extend(kept);
         if self.options.finish_locally {
-            self.outcome.local_finish = Some(emit::local_finish(&program));
+            let plan = block_in_place(|| emit::local_finish(&program, workspace))?;
+            self.outcome.local_finish = Some(plan);
             return Ok(());
         }
-        let workspace = self.workspace;
         let Some(mut emitted) = emit::emit(&program, workspace, self.diagnostics).await? else {
             return Ok(());
         };
@@ -145,6 +157,7 @@ impl<'a> Pipeline<'a> {
             Ok((file, Origin::CommandLine(input.load())))
         });
         self.reader.add(&files.collect::<Result<Vec<_>>>()?).await?;
+        self.reader.warnings.iter().for_each(|it| self.diagnostics.warning(it));
         self.timeline.end("read", started);
         Ok(())
     }
@@ -156,9 +169,9 @@ impl<'a> Pipeline<'a> {
         merging: Option<Merging>,
     ) -> Result<(Resolved, Arc<Generated>)> {
         let mut references = BTreeSet::new();
-        let mut resolved = self.resolve(&references).await?;
-        if resolved.modules.is_empty() {
-            return Ok((resolved, Arc::default()));
+        let before = self.diagnostics.clone();
+        let mut resolved = self.resolve(&references, &[]).await?;
+        if resolved.modules.is_empty() { return Ok((resolved, Arc::default()));
         }
         loop {
             let lto = Lto {
@@ -167,13 +180,18 @@ impl<'a> Pipeline<'a> {
                 workspace: self.workspace,
                 client: self.client,
             };
-            let generated = Arc::new(lto.run(&resolved.modules, merging.clone()).await?);
+            self.outcome.set_refusal(Refusal::Llvm);
+ let generated = Arc::new(lto.run(&resolved.modules, merging.clone()).await?);
             self.timeline.extend(&generated.phases_ms);
             if generated.first_error().is_some() {
                 return Ok((resolved, generated));
             }
             references.extend(generated.references().map(str::to_owned));
-            let earlier = std::mem::replace(&mut resolved, self.resolve(&references).await?);
+            let objects = generated.objects.iter();
+            let hints: Vec<_> = objects.flat_map(|it| it.stored.linker_options.clone()).collect();
+            // Each resolution repeats the last one's warnings.
+            *self.diagnostics = before.clone();
+            let earlier = std::mem::replace(&mut resolved, self.resolve(&references, &hints).await?);
             if self.options.lto.save_temps {
                 let text = earlier.to_text(&self.reader.inputs);
                 self.outcome.outputs = vec![self.workspace.temporary(".resolution.txt", text)?];
@@ -185,7 +203,8 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Resolves again and again, for as long as autolink hints bring new libraries.
-    async fn resolve(&mut self, references: &BTreeSet<String>) -> Result<Resolved> {
+    async fn resolve(&mut self, references: &BTreeSet<String>, hints: &[Vec<String>]) -> Result<Resolved> {
+ self.outcome.set_refusal(Refusal::Unspecified);
         let started = self.begin("resolve");
         let resolved = loop {
             let resolved =
@@ -193,7 +212,7 @@ impl<'a> Pipeline<'a> {
             let loaded = resolved.loaded.iter().map(|at| at.object);
             if !self
                 .hints
-                .follow(loaded.collect(), &mut self.reader)
+                .follow(loaded.collect(), hints, &mut self.reader)
                 .await?
             {
                 break resolved;
@@ -201,14 +220,14 @@ impl<'a> Pipeline<'a> {
         };
         self.timeline.end("resolve", started);
         if !self.options.has("--dead-strip-duplicates") {
-            resolved.report_duplicates(&self.reader.inputs, self.diagnostics);
+            resolved.report_duplicates(&self.reader.inputs, &self.options.flags, self.diagnostics);
         }
         self.diagnostics.check()?;
         Ok(resolved)
     }
 
-    /// Passes on what LTO said and made.
-    fn return_generated(&mut self, resolved: &Resolved, generated: &Generated) -> Result<()> {
+    /// Passes on what LTO said.
+ fn report_generated(&mut self, generated: &Generated) {
         let counts = self.reader.counts.clone();
         let summary = self.summary();
         (summary.objects, summary.archives) = (counts.objects, counts.archives);
@@ -223,29 +242,9 @@ impl<'a> Pipeline<'a> {
         summary.work_ms = generated.work().as_millis() as u64;
         summary.saved_ms = generated.saved().as_millis() as u64;
         generated.report(self.diagnostics);
-        if resolved.modules.is_empty() {
-            return Ok(());
         }
-        let (options, workspace) = (self.options, self.workspace);
-        let outputs = &mut self.outcome.outputs;
-        let lto_object = || emit::lto_object(&generated.objects, workspace);
-        if options.has("-object_path_lto") || options.finish_locally {
-            outputs.push(lto_object()?);
-        }
-        if options.lto.save_temps {
-            let mut copy = lto_object()?;
-            copy.set_kind(OutputKind::Temporary);
-            copy.suffix = ".lto.o".to_owned();
-            outputs.push(copy);
-            outputs.extend(generated.temporaries.iter().cloned());
-        }
-        if options.lto.code.remarks.is_some() {
-            outputs.push(workspace.output(OutputKind::Remarks, generated.remarks.clone())?);
-        }
-        Ok(())
-    }
 
-    fn summary(&mut self) -> &mut Summary {
+fn summary(&mut self) -> &mut Summary {
         self.outcome.summary.get_or_insert_default()
     }
 
@@ -256,4 +255,26 @@ impl<'a> Pipeline<'a> {
         });
         Instant::now()
     }
+}
+
+/// What LTO made that the user has asked to keep.
+fn by_products(program: &Program, generated: &Generated, workspace: &Workspace) -> Result<Vec<Output>> {
+    let (options, mut outputs) = (program.options, Vec::new());
+    if program.objects.is_empty() {
+        return Ok(outputs);
+    }
+    if program.lto_path().is_some() || options.finish_locally {
+        outputs.push(emit::lto_object(program, workspace)?);
+    }
+    if options.lto.save_temps {
+        let mut copy = emit::lto_object(program, workspace)?;
+        copy.set_kind(OutputKind::Temporary);
+        copy.suffix = ".lto.o".to_owned();
+        outputs.push(copy);
+        outputs.extend(generated.temporaries.iter().cloned());
+    }
+    if options.lto.code.remarks.is_some() {
+        outputs.push(workspace.output(OutputKind::Remarks, generated.remarks.clone())?);
+    }
+    Ok(outputs)
 }

@@ -122,7 +122,7 @@ fn functions(program: &Program, generated: &Generated, layout: &Layout) -> Vec<R
     let functions = functions.map(|function| {
         let input = match function.owner {
             Owner::Native(object) => Some(object),
-            Owner::Generated => {
+            Owner::Generated(_) => {
                 module = origins.get(function.name.as_str()).copied().or(module);
                 module
             }
@@ -132,7 +132,7 @@ fn functions(program: &Program, generated: &Generated, layout: &Layout) -> Vec<R
             name: function.name.clone(),
             size: function.size,
             input: input.map(|object| object as u32),
-            through_lto: function.owner == Owner::Generated,
+            through_lto: function.owner.is_generated(),
         }
     });
     functions.collect()
@@ -145,7 +145,7 @@ fn symbols(program: &Program, layout: &Layout) -> Vec<RecordedSymbol> {
     let generated = layout
         .symbols
         .iter()
-        .filter(|symbol| symbol.owner == Owner::Generated);
+        .filter(|symbol| symbol.owner.is_generated());
     let left: FxHashSet<_> = generated.map(|symbol| symbol.name.as_str()).collect();
     let users = native_users(program);
     let symbols = prevailing(program).map(|(name, object, resolution)| {

@@ -6,6 +6,7 @@
 #include "shard/assemble.h"
 #include "shard/debug_info.h"
 #include "source_module.h"
+#include "x86.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"
@@ -92,8 +93,10 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
   if (Unit.Kind == Code::Shard) {
     shard::finishNames(**M, Unit.Plan);
     shard::rescueStatics(**M);
+    shard::rescueNestedFunctions(**M);
   }
   fillEmptyText(**M);
+  prepareForX86(**M);
   ModuleSummaryIndex NoIndex(/*HaveGVs=*/false);
   std::optional<Listing> Listed;
   if (MayOutline)

@@ -7,6 +7,7 @@
 #include "origins.h"
 #include "pipeline.h"
 #include "session.h"
+#include "x86.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Verifier.h"
@@ -176,6 +177,7 @@ private:
     if (Task == 0) {
       if (Job.for_apple_linker)
         exposePersonalities(M);
+      prepareForX86(M);
       return true;
     }
     translateAppleAttributes(M);

@@ -1,4 +1,5 @@
 // Reading one bitcode file's symbols, and checking it.
+#include "fork.h"
 #include "llvm_options.h"
 #include "session.h"
 
@@ -29,30 +30,13 @@ struct QuietContext : LLVMContext {
   bool Complained = false;
 };
 
-bool isNewerLLVM(StringRef Producer) {
-  unsigned Major = 0;
-  return Producer.consume_front("LLVM") && !Producer.consumeInteger(10, Major) &&
-         Major > LLVM_VERSION_MAJOR;
-}
-
-const Function *findUnknownIntrinsic(const Module &M) {
-  for (const Function &F : M)
-    if (F.isIntrinsic() && F.getIntrinsicID() == Intrinsic::not_intrinsic)
-      return &F;
-  return nullptr;
-}
-
-/// Finds out now whether another fork's bitcode can be read, while another linker can still help.
-Error checkReadable(BitcodeModule &Source, Scan &Result) {
-  QuietContext Context;
-  Expected<std::unique_ptr<Module>> M = Source.parseModule(Context);
-  if (!M)
-    return M.takeError();
-  const Function *Unknown = findUnknownIntrinsic(**M);
-  if (!Unknown)
-    return Error::success();
-  Result.foreign = true;
-  return createStringError("unknown intrinsic " + Unknown->getName());
+/// The major version in "LLVM17.0.0". Apple's "APPLE_1_1700.0.13" goes by the same hundreds.
+unsigned releaseOf(StringRef Producer) {
+  bool IsApples = Producer.consume_front("APPLE_1_");
+  unsigned Number = 0;
+  if ((!IsApples && !Producer.consume_front("LLVM")) || Producer.consumeInteger(10, Number))
+    return 0;
+  return IsApples ? Number / 100 : Number;
 }
 
 void readLinkerOptions(const Module &M, Scan &Result) {
@@ -97,9 +81,14 @@ Error readModule(BitcodeModule &Source, Scan &Result, StringSet<> &OneDefinition
     StringRef Section = Variable.getSection();
     Result.has_categories |= Section.contains("__objc_catlist") || Section.contains("__swift");
   }
-  if (Result.foreign || findUnknownIntrinsic(M))
-    return checkReadable(Source, Result);
-  return Error::success();
+
+  // The fork's bitcode is read whole now, while another linker can still help.
+  if (Result.foreign || M.getModuleFlag("Swift Version"))
+    if (Error Bad = M.materializeAll())
+      return Bad;
+  std::optional<std::string> Misread = findMisreading(M, releaseOf(view(Result.producer)));
+  Result.foreign |= Misread.has_value();
+  return Misread ? createStringError(*Misread) : Error::success();
 }
 
 Error readFile(MemoryBufferRef Buffer, Scan &Result) {
@@ -107,9 +96,11 @@ Error readFile(MemoryBufferRef Buffer, Scan &Result) {
   if (!Producer)
     return Producer.takeError();
   Result.producer = toRust(*Producer);
-  Result.foreign = isNewerLLVM(*Producer) || StringRef(*Producer).starts_with("APPLE");
+  bool IsApples = StringRef(*Producer).starts_with("APPLE");
+  bool IsNewer = !IsApples && releaseOf(*Producer) > LLVM_VERSION_MAJOR;
+  Result.foreign = IsNewer || IsApples;
   // LLVM promises to read older bitcode only; newer may parse and mean something else.
-  if (isNewerLLVM(*Producer))
+  if (IsNewer)
     return createStringError("the bitcode is from a newer LLVM");
 
   Expected<std::vector<BitcodeModule>> Modules = getBitcodeModuleList(Buffer);
@@ -127,7 +118,7 @@ Error readFile(MemoryBufferRef Buffer, Scan &Result) {
   Result.triple = toRust((*File)->getTargetTriple());
   for (const lto::InputFile::Symbol &From : (*File)->symbols()) {
     Symbol To{};
-    To.name = toRust(From.getName());
+    copy(From.getName().bytes(), std::back_inserter(To.name));
     To.undefined = From.isUndefined();
     To.common = From.isCommon();
     To.common_size = From.isCommon() ? From.getCommonSize() : 0;
@@ -157,6 +148,8 @@ Scan scan(rust::Str Path) {
   Expected<std::unique_ptr<MemoryBuffer>> Buffer = open(Path);
   if (Error Bad = Buffer ? readFile(**Buffer, Result) : Buffer.takeError())
     Result.failure = toRust(toString(std::move(Bad)));
+  // The fork numbers its own attributes after upstream's. LLVM has no code for this error.
+  Result.foreign |= view(Result.failure).starts_with("Unknown attribute kind");
   return Result;
 }
 

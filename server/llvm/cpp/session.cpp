@@ -13,8 +13,10 @@ using namespace llvm;
 namespace ltod {
 namespace {
 
+void registerOptions() { static codegen::RegisterCodeGenFlags CodeGenFlags; }
+
 Error parseLLVMOptions(const rust::Vec<rust::String> &Args) {
-  static codegen::RegisterCodeGenFlags CodeGenFlags;
+  registerOptions();
   // Options are global, and every job of one worker has the same. LLVM may keep pointers to them.
   static std::vector<std::string> Parsed;
   if (Args.empty() || !Parsed.empty())
@@ -46,6 +48,11 @@ ffi::Severity severityOf(const DiagnosticInfo &Info) {
 
 } // namespace
 
+bool ffi::has_option(rust::Str Name) {
+  registerOptions();
+  return cl::getRegisteredOptions().contains({Name.data(), Name.size()});
+}
+
 std::string symbolName(StringRef IRName) {
   return IRName.consume_front("\1") ? IRName.str() : ("_" + IRName).str();
 }
@@ -64,6 +71,7 @@ Expected<lto::Config> Session::configure() {
   Conf.CPU = codegen::getMCPU();
   Conf.MAttrs = codegen::getMAttrs();
   Conf.OptLevel = Opts.opt_level;
+  Conf.PTO.SLPVectorization = Opts.slp_vectorizer;
   Conf.CGOptLevel = *CodegenLevel;
   Conf.DiagHandler = [&Out = Out](const DiagnosticInfo &Info) {
     std::string Message;

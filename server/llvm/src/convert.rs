@@ -12,6 +12,7 @@ pub fn options(options: jobs::CodeOptions) -> ffi::Options {
         codegen_level: options.codegen_level,
         llvm_args: options.llvm_args,
         address_significance: options.address_significance,
+        slp_vectorizer: options.slp_vectorizer,
         outlining: match options.outlining {
             jobs::Outlining::Off => ffi::Outlining::Off,
             jobs::Outlining::Minsize => ffi::Outlining::Minsize,
@@ -90,7 +91,7 @@ pub fn scan(scan: ffi::Scan) -> jobs::Reply {
 fn symbol(symbol: ffi::Symbol) -> jobs::Symbol {
     let size = symbol.common_size;
     jobs::Symbol {
-        name: symbol.name,
+        name: jobs::symbol_text(&symbol.name),
         kind: match (symbol.undefined, symbol.common) {
             (true, _) => jobs::SymbolKind::Undefined,
             (false, true) => jobs::SymbolKind::Common { size },

@@ -12,6 +12,7 @@ mod bridge {
         codegen_level: u8,
         llvm_args: Vec<String>,
         address_significance: bool,
+        slp_vectorizer: bool,
         outlining: Outlining,
         remarks: bool,
         remarks_filter: String,
@@ -64,7 +65,7 @@ mod bridge {
     }
 
     struct Symbol {
-        name: String,
+        name: Vec<u8>,
         undefined: bool,
         common: bool,
         common_size: u64,
@@ -110,6 +111,7 @@ mod bridge {
 
         fn scan(path: &str) -> Scan;
         fn verify(path: &str) -> bool;
+ fn has_option(name: &str) -> bool;
         fn summarize(file: &str, sink: &Sink);
         fn optimize(job: &OptimizeJob, sink: &Sink);
         fn compile(options: &Options, stage: Stage, code: &[u8], sink: &Sink);

@@ -4,6 +4,7 @@
 //! code, data and unwind info hold some without a relocation.
 
 mod read;
+mod references;
 mod significance;
 mod write;
 
@@ -59,6 +60,36 @@ enum Command<'a> {
 }
 
 impl<'a> Object<'a> {
+    /// An object with one section, `__text`, and no symbols yet.
+    pub fn with_code(cpu: macho::CpuType, code: Vec<u8>) -> Self {
+        let zeros = [0; size_of::<Section64<LE>>()];
+        let (mut header, mut segment): (MachHeader64<LE>, macho::SegmentCommand64<LE>) =
+            (zeroed(&zeros), zeroed(&zeros));
+        header.magic.set(object::BigEndian, macho::MH_CIGAM_64);
+        header.cputype.set(LE, cpu);
+        if cpu == macho::CPU_TYPE_X86_64 {
+            header
+                .cpusubtype
+                .set(LE, macho::CPU_SUBTYPE_X86_64_ALL.into());
+        }
+        header.filetype.set(LE, macho::MH_OBJECT);
+        header.flags.set(LE, macho::MH_SUBSECTIONS_VIA_SYMBOLS);
+        segment.cmd.set(LE, macho::LC_SEGMENT_64);
+        let mut text = Section::new("__TEXT", "__text", 0, code.into());
+        text.header.align.set(LE, 2);
+        let flags = macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS;
+        text.header.flags.set(LE, flags);
+        Self {
+            header,
+            segment,
+            sections: vec![text],
+            symbols: Vec::new(),
+            strings: Cow::Borrowed(&[0]),
+            indirect_symbols: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
     pub fn find(&self, segment: &str, name: &str) -> Option<usize> {
         let mut sections = self.sections.iter();
         sections.position(|section| section.is(segment, name))
@@ -71,13 +102,28 @@ impl<'a> Object<'a> {
     }
 
     pub fn name(&self, symbol: &Symbol) -> &[u8] {
-        let tail = self.strings.get(symbol.n_strx.get(LE) as usize..);
+        self.string(symbol.n_strx.get(LE).into())
+    }
+
+    /// Each external alias of a symbol that is not defined here, and that symbol.
+    pub fn indirect_symbols(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let externals = self.symbols.iter().filter(|it| !it.n_type.is_stab() && it.n_type.is_ext());
+        let aliases = externals.filter(|it| it.n_type.typ() == macho::N_INDR);
+        aliases.map(|it| (self.name(it), self.string(it.n_value.get(LE))))
+    }
+
+    fn string(&self, offset: u64) -> &[u8] {
+        let tail = self.strings.get(offset as usize..);
         let mut names = tail.unwrap_or_default().split(|byte| *byte == 0);
         names.next().unwrap_or_default()
     }
 
     /// Returns its index. A symbol without a section is undefined.
-    pub fn add_hidden_symbol(&mut self, name: &str, place: Option<(usize, u64)>) -> Result<u32> {
+    pub fn add_hidden_symbol(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        place: Option<(usize, u64)>,
+    ) -> Result<u32> {
         let flags = match place {
             Some(_) => macho::N_SECT | macho::N_EXT | macho::N_PEXT,
             None => SymbolFlags::from(macho::N_UNDF) | macho::N_EXT,
@@ -89,7 +135,9 @@ impl<'a> Object<'a> {
             n_desc: U16::default(),
             n_value: U64::new(LE, place.map_or(0, |(_, address)| address)),
         });
-        self.strings.to_mut().extend(name.bytes().chain([0]));
+        self.strings
+            .to_mut()
+            .extend(name.as_ref().iter().chain(&[0]));
         narrow(self.symbols.len() - 1)
     }
 
@@ -113,9 +161,28 @@ impl<'a> Object<'a> {
     }
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    fn new(segment: &str, name: &str, address: u64, contents: Cow<'a, [u8]>) -> Self {
+        let padded = |name: &str| std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0));
+        let header = Section64 {
+            sectname: padded(name),
+            segname: padded(segment),
+            ..zeroed(&[0; size_of::<Section64<LE>>()])
+        };
+        Self {
+            header,
+            address,
+            contents,
+            relocations: Vec::new(),
+        }
+    }
+
     pub fn is(&self, segment: &str, name: &str) -> bool {
         self.header.name() == name.as_bytes() && self.header.segment_name() == segment.as_bytes()
+    }
+
+    pub fn is_pure_code(&self) -> bool {
+        self.header.flags.get(LE).contains(macho::S_ATTR_PURE_INSTRUCTIONS)
     }
 
     pub fn alignment(&self) -> u64 {
@@ -134,10 +201,16 @@ impl Section<'_> {
     }
 }
 
+fn zeroed<T: object::Pod>(zeros: &[u8]) -> T {
+    *object::from_bytes(zeros).expect("there are enough zeros").0
+}
+
 /// The index of the section that defines a symbol.
 pub fn section_of(symbol: &Symbol) -> Option<usize> {
     let is_defined = !symbol.n_type.is_stab() && symbol.n_type.typ() == macho::N_SECT;
-    usize::from(symbol.n_sect).checked_sub(1).filter(|_| is_defined)
+    usize::from(symbol.n_sect)
+        .checked_sub(1)
+        .filter(|_| is_defined)
 }
 
 pub fn address_of(symbol: &Symbol) -> u64 {

@@ -43,7 +43,9 @@ impl<'a> Object<'a> {
                 | macho::LC_VERSION_MIN_IPHONEOS
                 | macho::LC_VERSION_MIN_MACOSX
                 | macho::LC_VERSION_MIN_TVOS
-                | macho::LC_VERSION_MIN_WATCHOS => commands.push(Command::Plain(command.raw_data())),
+                | macho::LC_VERSION_MIN_WATCHOS => {
+                    commands.push(Command::Plain(command.raw_data()))
+                }
                 _ => return Err(Error::Unsupported("an unknown load command")),
             }
         }

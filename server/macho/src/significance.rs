@@ -1,11 +1,14 @@
 //! The table of symbols whose addresses a program may compare, which keeps `ld64.lld` from
 //! folding them. It folds every function of an object that has no such table.
 
-use std::{borrow::Cow, collections::{BTreeSet, HashSet}};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashSet},
+};
 
 use object::{
-    LittleEndian as LE, U32, U64,
-    macho::{self, RelocationInfo, Section64},
+    LittleEndian as LE,
+    macho::{self, RelocationInfo},
 };
 
 use crate::{Error, Object, Result, Section, Symbol, address_of, section_of};
@@ -29,6 +32,13 @@ impl Object<'_> {
         let foldable: HashSet<_> = foldable.map(place).collect();
         let is_significant = |symbol: &Symbol| match symbol.n_type {
             flags if flags.is_stab() || can_be_hidden(symbol) => false,
+            // A program may read a section of its own as an array.
+            _ if section_of(symbol)
+                .and_then(|it| self.sections.get(it))
+                .is_some_and(is_mixed) =>
+            {
+                true
+            }
             flags if has_table => flags.is_ext() && !flags.is_pext() && symbol.n_sect != 0,
             // The assembler gives each section's start such a label.
             _ => !(self.name(symbol).starts_with(b"ltmp") && foldable.contains(&place(symbol))),
@@ -78,34 +88,20 @@ impl Object<'_> {
         if self.sections.len() >= usize::from(u8::MAX) {
             return Err(Error::Unsupported("255 sections"));
         }
-        let padded = |name: &str| std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0));
-        let none = U32::default();
-        self.sections.push(Section {
-            header: Section64 {
-                sectname: padded(NAME),
-                segname: padded(SEGMENT),
-                addr: U64::default(),
-                size: U64::default(),
-                offset: none,
-                align: none,
-                reloff: none,
-                nreloc: none,
-                flags: U32::default(),
-                reserved1: none,
-                reserved2: none,
-                reserved3: none,
-            },
-            address: self.free_address()?,
-            contents: Cow::Borrowed(&[0; 8]),
-            relocations: Vec::new(),
-        });
+        let table = Section::new(SEGMENT, NAME, self.free_address()?, Cow::Borrowed(&[0; 8]));
+        self.sections.push(table);
         Ok(self.sections.len() - 1)
     }
 }
 
-fn has_code(section: &Section) -> bool {
+fn is_mixed(section: &Section) -> bool {
     let flags = section.header.flags.get(LE);
-    let is_code = flags.contains(macho::S_ATTR_PURE_INSTRUCTIONS)
+    flags.contains(macho::S_ATTR_SOME_INSTRUCTIONS) && !section.is_pure_code()
+}
+
+fn has_code(section: &Section) -> bool {
+    let is_code = section.is_pure_code()
+        || is_mixed(section)
         || section.is("__TEXT", "__textcoal_nt")
         || section.is("__TEXT", "__StaticInit");
     is_code && !section.contents.is_empty()

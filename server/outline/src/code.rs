@@ -39,7 +39,10 @@ impl Function<'_> {
     }
 
     pub fn facts(&self, word: u32) -> Facts {
-        let facts = self.listed.facts.get(word.wrapping_sub(self.start) as usize);
+        let facts = self
+            .listed
+            .facts
+            .get(word.wrapping_sub(self.start) as usize);
         Facts::from_bits_retain(facts.copied().unwrap_or(0))
     }
 
@@ -77,7 +80,11 @@ impl<'a> Code<'a> {
         code.relocations = vec![0..0; words.len()];
         for (index, relocation) in (0..).zip(&text.relocations) {
             if let Some(own) = code.relocations.get_mut(relocation.r_address as usize / 4) {
-                *own = if Range::is_empty(own) { index } else { own.start }..index + 1;
+                *own = if Range::is_empty(own) {
+                    index
+                } else {
+                    own.start
+                }..index + 1;
             }
         }
         code.functions = code.find_functions(listing);
@@ -100,7 +107,9 @@ impl<'a> Code<'a> {
                 exception_table: places.get(&listed.exception_table[..]).copied(),
             };
             let limit = next.map_or(end, |next| end.min(*next)) / WORD;
-            let padding = self.words.get(function.words().end as usize..limit as usize)?;
+            let padding = self
+                .words
+                .get(function.words().end as usize..limit as usize)?;
             let fits = section == TEXT
                 && address % WORD == 0
                 && padding.iter().all(|word| *word == arm64::NOP)
@@ -177,7 +186,9 @@ impl<'a> Code<'a> {
             section,
             offset,
             base: base as u32,
-            targets: distances.map(|it| Some(base + it?)).collect::<Option<_>>()?,
+            targets: distances
+                .map(|it| Some(base + it?))
+                .collect::<Option<_>>()?,
         })
     }
 
@@ -185,7 +196,10 @@ impl<'a> Code<'a> {
     pub(crate) fn listed(&self, unit: u32, settings: Settings) -> Vec<Listed<'_>> {
         let object = &self.object;
         let place = |symbol: &Symbol| (section_of(symbol), address_of(symbol));
-        let names = object.symbols.iter().map(|it| (place(it), it, object.name(it)));
+        let names = object
+            .symbols
+            .iter()
+            .map(|it| (place(it), it, object.name(it)));
         let is_alias = |name| str::from_utf8(name).is_ok_and(|it| it.contains(SHARD_ALIAS_MARK));
         let aliases = names.filter(|(_, symbol, name)| symbol.n_type.is_ext() && is_alias(name));
         let aliases: FxHashMap<_, _> = aliases.map(|(place, _, name)| (place, name)).collect();

@@ -83,11 +83,15 @@ fn priority(repeat: &Repeat, places: usize, saving: i64) -> i64 {
 impl Round<'_, '_> {
     /// The best first. Taking one can only lessen the others, so each is counted again in its turn.
     fn choose(&mut self, repeats: &Repeats) {
-        let ranked = repeats.all.iter().enumerate().filter_map(|(index, repeat)| {
-            // A tail may exist as a function already.
-            let most = saving(repeat, repeat.usable) + i64::from(repeat.shape == Shape::Tail);
-            (most > 0).then(|| (priority(repeat, repeat.usable, most), repeat.hash, index))
-        });
+        let ranked = repeats
+            .all
+            .iter()
+            .enumerate()
+            .filter_map(|(index, repeat)| {
+                // A tail may exist as a function already.
+                let most = saving(repeat, repeat.usable) + i64::from(repeat.shape == Shape::Tail);
+                (most > 0).then(|| (priority(repeat, repeat.usable, most), repeat.hash, index))
+            });
         let mut queue: BinaryHeap<_> = ranked.collect();
         while let Some((expected, hash, index)) = queue.pop() {
             let repeat = &repeats.all[index];
@@ -119,7 +123,10 @@ impl Round<'_, '_> {
 
     /// An outlined function that is this very sequence, and its position. Those come last.
     fn existing(&self, repeat: &Repeat, places: &[usize]) -> Option<(Name, usize)> {
-        let bodies = places.iter().rev().map(|at| (*at, self.program.body_at(*at)));
+        let bodies = places
+            .iter()
+            .rev()
+            .map(|at| (*at, self.program.body_at(*at)));
         let mut outlined = bodies.map_while(|(at, body)| Some((body.name?, at, body)));
         let whole = outlined.find(|(_, at, body)| body.items == (*at..at + repeat.length));
         whole.map(|(name, at, _)| (name, at))
@@ -172,7 +179,8 @@ impl Round<'_, '_> {
             facts: Facts::MOVABLE | Facts::LEAVES | (last.facts & Facts::SCRATCH_IS_LIVE),
             ..last
         }));
-        body.iter_mut().for_each(|it| it.facts |= Facts::LINK_IS_LIVE);
+        body.iter_mut()
+            .for_each(|it| it.facts |= Facts::LINK_IS_LIVE);
         body[0].facts |= Facts::STARTS_BLOCK;
 
         let mut name = (repeat.hash >> 32) as Name ^ repeat.hash as Name;

@@ -97,7 +97,9 @@ impl<'a> Rewriter<'a> {
         match section {
             TEXT if address == old.size() => self.moves.end(address),
             TEXT => self.moves.start(address),
-            _ => (address.wrapping_sub(old.address)).wrapping_add(self.new.sections[section].address),
+            _ => {
+                (address.wrapping_sub(old.address)).wrapping_add(self.new.sections[section].address)
+            }
         }
     }
 
@@ -109,7 +111,8 @@ impl<'a> Rewriter<'a> {
         let function = functions.binary_search_by_key(&start, |it| u64::from(it.start) * WORD);
         let label = start.checked_add(addend).filter(|it| it % WORD == 0)?;
         let facts = functions[function.ok()?].facts((label / WORD).try_into().ok()?);
-        (facts.contains(Facts::ADDRESS_TAKEN)).then(|| self.moves.start(label) - self.moves.start(start))
+        (facts.contains(Facts::ADDRESS_TAKEN))
+            .then(|| self.moves.start(label) - self.moves.start(start))
     }
 
     /// Of symbols, and of every pointer that holds one itself.
@@ -130,11 +133,16 @@ impl<'a> Rewriter<'a> {
                     && entry.r_length == 3;
                 let at = entry.r_address as usize;
                 let field = section.contents.get(at..).and_then(<[u8]>::first_chunk);
-                let value = field.filter(|_| is_pointer).copied().map(u64::from_le_bytes);
+                let value = field
+                    .filter(|_| is_pointer)
+                    .copied()
+                    .map(u64::from_le_bytes);
                 let target = (entry.r_symbolnum as usize).wrapping_sub(1);
                 let moved = match value {
                     _ if entry.r_type == macho::ARM64_RELOC_ADDEND => None,
-                    _ if entry.r_extern => value.and_then(|it| self.moved_addend(entry.r_symbolnum, it)),
+                    _ if entry.r_extern => {
+                        value.and_then(|it| self.moved_addend(entry.r_symbolnum, it))
+                    }
                     Some(value) if target < old.sections.len() => Some(self.moved(target, value)),
                     _ => return Err(Error::Unsupported("an unknown kind of relocation")),
                 };
@@ -153,8 +161,15 @@ impl<'a> Rewriter<'a> {
             Link::To(name) => Some(*name),
             _ => None,
         });
-        let called = self.edits.sites.iter().map(|site| site.target).chain(nested);
-        let defined = self.hosted().map(|(it, address)| (it.name, Some((TEXT, address))));
+        let called = self
+            .edits
+            .sites
+            .iter()
+            .map(|site| site.target)
+            .chain(nested);
+        let defined = self
+            .hosted()
+            .map(|(it, address)| (it.name, Some((TEXT, address))));
         for (name, place) in defined.chain(called.map(|name| (name, None))) {
             if !self.symbols.contains_key(&name) {
                 let symbol = format!("{OUTLINED_PREFIX}{name:08x}");
@@ -258,7 +273,8 @@ impl<'a> Rewriter<'a> {
             let entries = entries.ok_or(Error::Malformed("a jump table has gone"))?;
             let (size, base) = (usize::from(table.entry_size), entries.base.into());
             let unit = if size == 4 { 1 } else { WORD as i64 };
-            let distance = |to: &i64| self.label(function, *to) as i64 - self.label(function, base) as i64;
+            let distance =
+                |to: &i64| self.label(function, *to) as i64 - self.label(function, base) as i64;
             let distances = entries.targets.iter().map(distance);
             let bytes = distances.flat_map(|it| (it / unit).to_le_bytes().into_iter().take(size));
             let bytes: Vec<_> = bytes.collect();
@@ -286,7 +302,14 @@ impl<'a> Rewriter<'a> {
             let start = entries.len();
             entries.extend(address.to_le_bytes());
             entries.extend((length as u32).to_le_bytes());
-            entries.extend(if hosted.has_frame { WITH_FRAME } else { FRAMELESS }.to_le_bytes());
+            entries.extend(
+                if hosted.has_frame {
+                    WITH_FRAME
+                } else {
+                    FRAMELESS
+                }
+                .to_le_bytes(),
+            );
             entries.resize(start + UNWIND_ENTRY_SIZE, 0);
             section.relocations.push(RelocationInfo {
                 r_address: start as u32,

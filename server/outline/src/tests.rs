@@ -25,7 +25,10 @@ fn random_function(rng: &mut Rng) -> Function {
             1..4 if !is_leaf => (CALL + rng.u32(1..3), Facts::MOVABLE | Facts::CALLS),
             _ => (rng.u32(1..4), Facts::MOVABLE),
         };
-        facts.set(Facts::STARTS_BLOCK, function.is_empty() || rng.u8(..12) == 0);
+        facts.set(
+            Facts::STARTS_BLOCK,
+            function.is_empty() || rng.u8(..12) == 0,
+        );
         facts.set(Facts::SCRATCH_IS_LIVE, rng.u8(..20) == 0);
         facts.set(Facts::LINK_IS_LIVE, is_leaf);
         function.push((word, facts));
@@ -66,9 +69,16 @@ fn check(site: &Site, function: &Function, all: &FxHashMap<Name, &Hosted>) {
     let mut expected: Vec<_> = replaced.iter().map(|(word, _)| *word).collect();
     let (first, last) = (replaced[0].1, replaced[replaced.len() - 1]);
     assert!(!first.contains(Facts::SCRATCH_IS_LIVE) && !expected.contains(&PINNED));
-    assert!(replaced[1..].iter().all(|it| !it.1.contains(Facts::STARTS_BLOCK)));
+    assert!(
+        replaced[1..]
+            .iter()
+            .all(|it| !it.1.contains(Facts::STARTS_BLOCK))
+    );
     assert_eq!(site.branch == JUMP, last.1.contains(Facts::LEAVES));
-    assert_eq!(all[&site.target].has_frame, expected.contains(&RESTORE_LINK));
+    assert_eq!(
+        all[&site.target].has_frame,
+        expected.contains(&RESTORE_LINK)
+    );
     if site.branch == CALL {
         assert!(!first.contains(Facts::LINK_IS_LIVE) && !expected.contains(&RESTORE_LINK));
         match last.1.contains(Facts::CALLS) {
@@ -93,7 +103,11 @@ fn every_site_does_what_it_replaced_and_the_program_shrinks() {
         assert_eq!(all.len(), hosted().count());
         for (edits, function) in edits.iter().zip(&functions) {
             (edits.sites.iter()).for_each(|site| check(site, function, &all));
-            assert!(edits.sites.is_sorted_by(|a, b| a.start + a.words <= b.start));
+            assert!(
+                edits
+                    .sites
+                    .is_sorted_by(|a, b| a.start + a.words <= b.start)
+            );
         }
         let sites = edits.iter().flat_map(|edits| &edits.sites);
         let saved: u32 = sites.map(|site| site.words - 1).sum();
@@ -116,13 +130,21 @@ fn a_sequence_is_outlined_only_if_that_pays() {
     let copies = |count, words: &[u32]| edits_for(&vec![straight(words); count], false);
     assert!(copies(2, &[1, 2, 3]).iter().all(Edits::is_empty));
     assert!(copies(3, &[1, 2, 3]).iter().all(|it| it.sites.len() == 1));
-    assert!(copies(2, &[1, 2, 3, 4]).iter().all(|it| it.sites.len() == 1));
+    assert!(
+        copies(2, &[1, 2, 3, 4])
+            .iter()
+            .all(|it| it.sites.len() == 1)
+    );
 }
 
 #[test]
 fn functions_that_will_be_folded_count_once_and_stay_alike() {
     let twin = straight(&[1, 2, 3, 4, 5]);
-    assert!(edits_for(&[twin.clone(), twin.clone()], true).iter().all(Edits::is_empty));
+    assert!(
+        edits_for(&[twin.clone(), twin.clone()], true)
+            .iter()
+            .all(Edits::is_empty)
+    );
     let edits = edits_for(&[straight(&[7, 1, 2, 3, 4, 5]), twin.clone(), twin], true);
     assert!(!edits[1].is_empty() && edits[1] == edits[2]);
 }
@@ -131,6 +153,9 @@ fn functions_that_will_be_folded_count_once_and_stay_alike() {
 fn an_edit_leaves_unrelated_objects_as_they_were() {
     let group = |base: u32| vec![straight(&[base, base + 1, base + 2]); 4];
     let before = edits_for(&[group(10), group(20)].concat(), false);
-    let after = edits_for(&[group(30), group(10)[1..].to_vec(), group(20)].concat(), false);
+    let after = edits_for(
+        &[group(30), group(10)[1..].to_vec(), group(20)].concat(),
+        false,
+    );
     assert_eq!(before[4..], after[7..]);
 }

@@ -60,6 +60,15 @@ pub fn join(graph: &mut Graph, groups: &mut Groups) {
     }
 }
 
+/// `%=` in C. It starts afresh in each object.
+const COUNTER: &[u8] = b"${:uid}";
+
+fn numbers_global_labels(text: &[u8]) -> bool {
+    let has = |word: &[u8]| text.windows(word.len()).any(|it| it == word);
+    let directives: [&[u8]; 4] = [b".globl", b".global", b".private_extern", b".weak_def"];
+    has(COUNTER) && directives.into_iter().any(has)
+}
+
 impl<'a> Vocabulary<'a> {
     fn of(graph: &Graph<'a>, groups: &mut Groups) -> Self {
         let mut said = Self::default();
@@ -81,6 +90,9 @@ impl<'a> Vocabulary<'a> {
                 continue;
             }
             said.read(text, id);
+            if numbers_global_labels(text) {
+                said.mention(COUNTER, id).is_defined = true;
+            }
             // Its directives may set the assembler's state for the inline assembly that follows.
             if has_module_assembly {
                 groups.join(id, groups.module_assembly);

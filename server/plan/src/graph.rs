@@ -175,6 +175,15 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// Whether it is an alias that any shard may replace with the address that it stands for.
+    pub fn is_fixed_offset(&self, id: Id) -> bool {
+        let alias = &self[id];
+        let is_fixed = |symbol: &Symbol| symbol.is_owned() && symbol.linkage.is_exact();
+        alias.has(Traits::OFFSET_ALIAS)
+            && is_fixed(alias)
+            && self.uses(id).all(|edge| is_fixed(&self[edge.to]))
+    }
+
     /// LLVM makes a weak alias local to its object, so a list in another shard cannot name it.
     fn past_aliases(&self, mention: Id) -> Id {
         let target = self[mention].target;

@@ -110,7 +110,9 @@ impl Groups {
             }
             for edge in graph.uses(user) {
                 let used = &graph[edge.to];
-                if edge.manner.contains(Manner::NEAR) || used.global.kind == GlobalKind::Alias {
+                let is_opaque =
+                    used.global.kind == GlobalKind::Alias && !graph.is_fixed_offset(edge.to);
+                if edge.manner.contains(Manner::NEAR) || is_opaque {
                     self.keep_near(graph, user, edge.to);
                 }
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use ltod_jobs::{GlobalKind, Linkage, Traits};
+use ltod_jobs::{GlobalKind, Linkage, Traits, symbol_text};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,7 +43,7 @@ impl<'a> LinkName<'a> {
 pub fn symbol_name(name: &[u8]) -> String {
     let name = LinkName::of_ir(name);
     let underscore = if name.has_underscore { "_" } else { "" };
-    [underscore, &String::from_utf8_lossy(name.rest)].concat()
+    [underscore, &symbol_text(name.rest)].concat()
 }
 
 /// Drops each ".123".

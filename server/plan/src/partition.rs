@@ -286,7 +286,7 @@ impl<'a> Cutter<'a> {
         let seen = views.iter().flat_map(|view| &view.seen);
         let foreign = seen.filter(|seen| matches!(seen.role, Role::Imported | Role::Declared));
         for id in foreign.map(|seen| seen.id).chain(on_demand.iter().copied()) {
-            is_shared[id as usize] = true;
+            is_shared[id as usize] = !program.graph.is_fixed_offset(id);
         }
         Partition {
             outlines: self.outlines,

@@ -89,10 +89,11 @@ impl View {
         let slot = *self.slots.entry(id).or_insert_with(|| {
             let role = match graph[id].residence {
                 Residence::Copied => Role::Copied,
+                _ if graph.is_fixed_offset(id) => Role::Imported,
                 _ => Role::Declared,
             };
             // The user's own declaration spares loading the module that has the definition.
-            let fits = graph[via].global.kind == graph[id].global.kind;
+            let fits = role == Role::Declared && graph[via].global.kind == graph[id].global.kind;
             let origin = if fits { via } else { id };
             self.seen.push(Seen { id, origin, role });
             self.seen.len() as u32 - 1

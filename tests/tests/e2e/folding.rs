@@ -19,7 +19,10 @@ fn library(arch: Arch) -> Project {
             return native_inline_one_a(x) * native_inline_one_b(x + 1)
                 * native_static_function_a(x) * native_static_function_b(x + 1);
         }";
-    for (name, source, code) in [("a.cpp", bitcode, Code::Bitcode), ("b.cpp", native, Code::Native)] {
+    for (name, source, code) in [
+        ("a.cpp", bitcode, Code::Bitcode),
+        ("b.cpp", native, Code::Native),
+    ] {
         project.write(name, format!("{TWINS}{source}"));
         project.compile(name, code, &["-g"]);
     }
@@ -53,7 +56,10 @@ fn only_functions_whose_address_nobody_sees_are_folded() {
             assert_eq!(folded.len(), 2, "{folded:?}");
             assert!(folded[0].contains("called") && folded[1].contains("native_inline"));
         }
-        for link in [whole().arg("-no_deduplicate"), whole().env("LTOD_MODE", "exact")] {
+        for link in [
+            whole().arg("-no_deduplicate"),
+            whole().env("LTOD_MODE", "exact"),
+        ] {
             link.succeeds();
             assert_eq!(folded(&project), [""; 0]);
         }
@@ -73,9 +79,15 @@ fn the_map_explain_and_the_dsym_know_what_was_folded() {
     link().succeeds();
     let saved = unfolded - size();
     let sentence = format!("# Folding saved {saved} bytes of code (identical functions: 2).");
-    assert!(project.read_text("map").contains(&sentence), "{}", project.read_text("map"));
+    assert!(
+        project.read_text("map").contains(&sentence),
+        "{}",
+        project.read_text("map")
+    );
     assert_eq!(project.explanation("lib")["savings"]["folded_bytes"], saved);
     let facts = Dsym::build(project.path("lib")).facts();
-    let mut declared = described.iter().filter(|it| it.contains(" is declared at "));
+    let mut declared = described
+        .iter()
+        .filter(|it| it.contains(" is declared at "));
     assert!(declared.all(|fact| facts.contains(fact)), "{facts:#?}");
 }

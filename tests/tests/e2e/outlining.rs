@@ -34,7 +34,11 @@ fn program(code: Code, flags: &[&str]) -> Project {
              }}"
         );
         project.write(format!("worker{index}.c"), source);
-        project.compile(&format!("worker{index}.c"), code, &[&["-Oz"], flags].concat());
+        project.compile(
+            &format!("worker{index}.c"),
+            code,
+            &[&["-Oz"], flags].concat(),
+        );
         main += &format!("void worker{index}(int); worker{index}(a & 7);\n");
     }
     project.write("main.c", main + "return 42; }");
@@ -99,8 +103,15 @@ fn settings_and_llvm_options_choose_what_is_outlined() {
     let default = size(&project, ours());
     assert_eq!(size(&project, ours().env("LTOD_MINSIZE", "size")), default);
     assert!(size(&project, ours().env("LTOD_MINSIZE", "speed")) > default);
-    assert!(size(&project, ours().line("-mllvm -outliner-benefit-threshold=900")) > default);
-    ours().line("-mllvm -enable-machine-outliner=never").succeeds();
+    assert!(
+        size(
+            &project,
+            ours().line("-mllvm -outliner-benefit-threshold=900")
+        ) > default
+    );
+    ours()
+        .line("-mllvm -enable-machine-outliner=never")
+        .succeeds();
     assert_eq!(outlined(&project, "app"), [""; 0]);
 
     let fast = program(Code::Bitcode, &["-O2"]);
@@ -143,11 +154,20 @@ fn every_call_has_the_frames_that_it_has_without_outlining() {
     for version in ["-gdwarf-2", "-gdwarf-4", "-gdwarf-5"] {
         let project = program(Code::Bitcode, &[version, "-fno-unwind-tables"]);
         let plain = link(&project, &server, "plain").arg("-no_deduplicate");
-        plain.line("-mllvm -enable-machine-outliner=never").succeeds();
+        plain
+            .line("-mllvm -enable-machine-outliner=never")
+            .succeeds();
         let expected = backtraces(&project.path("plain"));
-        assert!(expected.iter().any(|it| it.contains("(inlined by) worker3")));
+        assert!(
+            expected
+                .iter()
+                .any(|it| it.contains("(inlined by) worker3"))
+        );
         let ours = || link(&project, &server, "app");
-        for link in [ours().line("-mllvm -generate-arange-section"), by_apple(ours())] {
+        for link in [
+            ours().line("-mllvm -generate-arange-section"),
+            by_apple(ours()),
+        ] {
             link.succeeds();
             assert_eq!(backtraces(&project.path("app")), expected, "{version}");
             Dsym::build(project.path("app")).verify().unwrap();
@@ -165,7 +185,10 @@ fn an_address_in_outlined_code_has_no_line() {
     let frames = symbolicate(&project.path("app"), &addresses);
     assert!(frames.len() > 4);
     for frame in frames {
-        assert!(frame.contains(&OUTLINED[1..]) && frame.ends_with("??:0:0"), "{frame}");
+        assert!(
+            frame.contains(&OUTLINED[1..]) && frame.ends_with("??:0:0"),
+            "{frame}"
+        );
     }
 }
 
@@ -175,7 +198,10 @@ fn code_that_a_profile_finds_hot_is_not_outlined() {
     let profile = Project::new();
     let samples = "worker0:900000:100000\n 1: 100000\n 2: 100000\n 3: 100000\n 4: 100000\n";
     profile.write("samples.txt", samples);
-    let flag = format!("-fprofile-sample-use={}", profile.path("samples.txt").display());
+    let flag = format!(
+        "-fprofile-sample-use={}",
+        profile.path("samples.txt").display()
+    );
     let project = program(Code::Bitcode, &["-g", &flag]);
     link(&project, &server, "app").succeeds();
     let functions = disassemble(&project.path("app"));
@@ -190,13 +216,18 @@ fn code_that_a_profile_finds_hot_is_not_outlined() {
 fn the_map_and_explain_say_what_outlining_saved() {
     let (server, project) = (Server::start(), program(Code::Bitcode, &[]));
     let plain = link(&project, &server, "plain");
-    plain.line("-mllvm -enable-machine-outliner=never").succeeds();
+    plain
+        .line("-mllvm -enable-machine-outliner=never")
+        .succeeds();
     link(&project, &server, "app").line("-map map").succeeds();
     let saved = text_size(&project, "plain") - text_size(&project, "app");
     let count = outlined(&project, "app").len();
     let sentence = format!("# Outlining saved {saved} bytes of code (shared functions: {count}).");
     assert!(project.read_text("map").contains(&sentence), "{sentence}");
-    assert_eq!(project.explanation("app")["savings"]["outlined_bytes"], saved);
+    assert_eq!(
+        project.explanation("app")["savings"]["outlined_bytes"],
+        saved
+    );
 }
 
 /// On both emitters, with small shards.
@@ -205,7 +236,10 @@ fn assert_runs_its_workload(program: Program) {
     let (stage, server) = (Stage::new(&build), Server::start());
     let script = program.workload().unwrap();
     let run = |binary: &std::path::Path| -> Outcome {
-        loader_command(binary).arg(&script).outcome().assert_success()
+        loader_command(binary)
+            .arg(&script)
+            .outcome()
+            .assert_success()
     };
     let lld = build.lld_output().unwrap();
     let expected = run(&lld).stdout;
@@ -233,7 +267,9 @@ fn each_call_of_lua_keeps_its_frames() {
     let build = Program::Lua.variant().at("Oz").build().unwrap();
     let (stage, server) = (Stage::new(&build), Server::start());
     let ours = || stage.ltod(&server).arg("-no_deduplicate");
-    ours().line("-mllvm -enable-machine-outliner=never").succeeds();
+    ours()
+        .line("-mllvm -enable-machine-outliner=never")
+        .succeeds();
     let expected = backtraces(&stage.output());
     ours().succeeds();
     let found = backtraces(&stage.output());

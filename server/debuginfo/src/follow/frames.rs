@@ -61,7 +61,13 @@ fn follow_frames(old: &Object, section: &Section, out: &mut [u8], moves: &CodeMo
         let rest = read_contribution(&mut entries.rest)?;
         let mut entry = Cursor { rest, ..entries };
         let (link_field, link) = entry.fixed(4)?;
-        if link == if is_for_exceptions { 0 } else { u32::MAX.into() } {
+        if link
+            == if is_for_exceptions {
+                0
+            } else {
+                u32::MAX.into()
+            }
+        {
             commons.insert(offset, read_common(entry)?);
             continue;
         }
@@ -115,7 +121,9 @@ fn follow_rules(
         };
         let (field, delta, fixed_bits) = match opcode {
             gimli::DW_CFA_advance_loc => (opcode_field, byte & u64::from(OPERAND), opcode.0),
-            gimli::DW_CFA_advance_loc1 | gimli::DW_CFA_advance_loc2 | gimli::DW_CFA_advance_loc4 => {
+            gimli::DW_CFA_advance_loc1
+            | gimli::DW_CFA_advance_loc2
+            | gimli::DW_CFA_advance_loc4 => {
                 let (field, delta) = rules.fixed(1 << (opcode.0 - gimli::DW_CFA_advance_loc1.0))?;
                 (field, delta, 0)
             }

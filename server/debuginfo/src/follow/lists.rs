@@ -82,7 +82,10 @@ impl<'a> Lists<'a> {
             Kind::Locations => self.moves.settled(base + start),
         };
         let base = self.moves.start(base);
-        (start.min(end).saturating_sub(base), end.saturating_sub(base))
+        (
+            start.min(end).saturating_sub(base),
+            end.saturating_sub(base),
+        )
     }
 
     fn follow_pairs(&self, kind: Kind, mut list: Cursor, out: &mut [u8]) -> Result<()> {

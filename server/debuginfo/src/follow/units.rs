@@ -93,7 +93,9 @@ fn follow_entry(
                 match list {
                     Value::LocationListsRef(at) => lists.follow(Kind::Locations, at.0, new)?,
                     Value::RangeListsRef(at) => lists.follow(Kind::Ranges, at.0, new)?,
-                    Value::DebugLocListsIndex(at) => lists.follow_nth(Kind::Locations, at.0, new)?,
+                    Value::DebugLocListsIndex(at) => {
+                        lists.follow_nth(Kind::Locations, at.0, new)?
+                    }
                     Value::DebugRngListsIndex(at) => lists.follow_nth(Kind::Ranges, at.0, new)?,
                     _ => {}
                 }

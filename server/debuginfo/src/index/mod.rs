@@ -5,8 +5,8 @@ mod names;
 
 use crate::Result;
 use crate::sections::{Dwarf, Rewrite};
-use ltod_macho::Object;
 use crate::strings::StringPool;
+use ltod_macho::Object;
 
 const APPLE_TABLES: [&str; 4] = [
     "__apple_names",

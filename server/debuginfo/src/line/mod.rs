@@ -7,9 +7,9 @@ use gimli::{DebugLine, DebugLineOffset, LineProgramHeader, LittleEndian, Reader 
 use ltod_jobs::DebugSubstitutions;
 use rustc_hash::FxHashMap;
 
-use crate::{CodeMoves, Result};
 use crate::bytes::{Moves, Output, Reader, read_contribution, reader};
 use crate::strings::StringPool;
+use crate::{CodeMoves, Result};
 use files::FileTable;
 use program::Change;
 
@@ -29,12 +29,19 @@ pub fn restore<'a>(
     substitutions: &'a DebugSubstitutions,
 ) -> Result<LineTables> {
     let mut moves = Moves::default();
-    let contents = transcode(section, &mut moves, Change::Lines(substitutions), |table, out| {
-        let (header, offset) = (table.header, table.header.offset().0);
-        let directory = directories.get(&offset).copied().unwrap_or_default();
-        let files = FileTable::restore(header, directory, strings, substitutions)?;
-        copy_prologue(header, &mut { table.bytes }, out, |out| files.write(out, strings))
-    })?;
+    let contents = transcode(
+        section,
+        &mut moves,
+        Change::Lines(substitutions),
+        |table, out| {
+            let (header, offset) = (table.header, table.header.offset().0);
+            let directory = directories.get(&offset).copied().unwrap_or_default();
+            let files = FileTable::restore(header, directory, strings, substitutions)?;
+            copy_prologue(header, &mut { table.bytes }, out, |out| {
+                files.write(out, strings)
+            })
+        },
+    )?;
     Ok(LineTables { contents, moves })
 }
 

@@ -135,7 +135,10 @@ impl Transcoder<'_, '_> {
         self.copy(instruction, input);
         match opcode {
             gimli::DW_LNE_set_address => {
-                let (from, to) = (operands.offset_from(self.section), self.out.len() - operands.len());
+                let (from, to) = (
+                    operands.offset_from(self.section),
+                    self.out.len() - operands.len(),
+                );
                 self.moves.record(from, to);
                 (self.read_address, self.written_address) = (operands.read_u64()?, 0);
                 self.catch_up(CodeMoves::start);

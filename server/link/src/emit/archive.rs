@@ -3,11 +3,12 @@
 //! Each member is a stored piece of its own, so a client downloads only those that changed.
 
 use anyhow::{Context, Result};
-use ltod_jobs::SymbolKind;
+use ltod_jobs::{SymbolKind, symbol_bytes};
 use ltod_proto::{Output, OutputKind};
 use ltod_shared::archive::{SYMBOL_TABLE, frame_member};
 use object::archive::MAGIC;
 
+use super::Program;
 use crate::{
     lto::GeneratedObject,
     workspace::{Workspace, output_of, stored},
@@ -17,10 +18,15 @@ pub fn member_name(object: &GeneratedObject) -> String {
     format!("{}.o", object.name)
 }
 
-pub fn lto_object(objects: &[GeneratedObject], workspace: &Workspace) -> Result<Output> {
+/// The slices of a universal link's `lto.o` must all be of one kind.
+pub fn is_archive(program: &Program) -> bool {
+    program.objects.len() != 1 || program.options.has("-arch_multiple")
+}
+
+pub fn lto_object(program: &Program, workspace: &Workspace) -> Result<Output> {
+    let objects = program.objects;
     let contents = |object: &GeneratedObject| stored(object.stored.digest, object.stored.size);
-    if let [only] = objects {
-        return Ok(output_of(OutputKind::LtoObject, vec![contents(only)]));
+    if !is_archive(program) { return Ok(output_of(OutputKind::LtoObject, vec![contents(&objects[0])]));
     }
     let (mut pieces, mut offsets) = (Vec::new(), Vec::new());
     let (mut offset, mut padding) = (0, Vec::new());
@@ -45,7 +51,7 @@ fn head(objects: &[GeneratedObject], offsets: &[usize]) -> Result<Vec<u8>> {
         let symbols = object.stored.symbols.iter();
         for symbol in symbols.filter(|symbol| symbol.kind != SymbolKind::Undefined) {
             entries.push((names.len(), *offset));
-            names.extend(symbol.name.bytes().chain([0]));
+            names.extend(symbol_bytes(&symbol.name).iter().chain(&[0]));
         }
     }
     names.resize(names.len().next_multiple_of(size_of::<u64>()), 0);

@@ -7,12 +7,13 @@ use ltod_shared::{
 };
 
 use super::{
-    Program, exports,
+    Program, lists, objects::Staged, order_file,
     stage::{Named, Stage},
 };
 use crate::{
     error::unsupported,
     options::{Exports, Flag},
+ workspace::Workspace,
 };
 
 /// No search, and no fact of the server in the output. The root is a folder that does not exist.
@@ -27,7 +28,7 @@ const ISOLATION: [&str; 7] = [
 ];
 
 /// The emitter could honour these, but the pipeline has acted on them already.
-const SETTLED: [&str; 8] = [
+const SETTLED: [&str; 9] = [ lists::KEPT_LOCALS,
     "-alias",
     "-exported_symbol",
     "-exported_symbols_list",
@@ -38,19 +39,27 @@ const SETTLED: [&str; 8] = [
     "-fatal_warnings",
 ];
 
-pub fn flags(program: &Program, stage: &mut Stage) -> Result<Vec<String>> {
+pub fn flags(program: &Program, objects: &[Staged], stage: &mut Stage, workspace: &Workspace) -> Result<Vec<String>> {
     let options = program.options;
     let mut arguments: Vec<String> = ISOLATION.map(Into::into).into();
-    // The emitter refuses both kinds of list at once. This kind strips the aliases as well.
-    if !options.has("-non_global_symbols_no_strip_list") {
-        let aliases = format!("*{SHARD_ALIAS_MARK}*\n");
-        let list = stage.bytes(Named::shown("the shards' aliases"), aliases.as_bytes())?;
-        arguments.extend(["-non_global_symbols_strip_list".to_owned(), list]);
-    }
+    // The system's log reads its formats from a section of their own. A later flag can undo this.
+    arguments.push("--separate-cstring-literal-sections".to_owned());
+    // The emitter refuses both kinds of list at once. The first strips the aliases as well.
+    let (flag, locals) = match lists::kept_locals(program, workspace)? {
+        Some(kept) => (lists::KEPT_LOCALS, kept),
+        None => ("-non_global_symbols_strip_list", format!("*{SHARD_ALIAS_MARK}*\n").into()),
+    };
+    let list = stage.bytes(Named::shown("the list of local symbols"), &locals)?;
+    arguments.extend([flag.to_owned(), list]);
     if let Exports::Only(patterns) = &options.exports {
-        let list = exports::list(program, patterns);
-        let list = stage.bytes(Named::shown("the export list"), list.as_bytes())?;
+        let list = stage.bytes(Named::shown("the export list"), &lists::exports(program, patterns))?;
         arguments.extend(["-exported_symbols_list".to_owned(), list]);
+    }
+    if options.has("-dead_strip") {
+        arguments.push("--dead-strip-duplicates".to_owned());
+    }
+    for name in &program.resolved.indirect_imports {
+        arguments.extend(["-U".to_owned(), name.clone()]);
     }
     // The default install name and the UUID come from this.
     let final_output = options
@@ -63,7 +72,7 @@ pub fn flags(program: &Program, stage: &mut Stage) -> Result<Vec<String>> {
     }
     for flag in options.flags.iter() {
         if flag.spec.fate == Fate::Emitter && !SETTLED.contains(&flag.spec.name) {
-            arguments.extend(spell(flag, stage)?);
+            arguments.extend(spell(flag, objects, stage)?);
         }
     }
     match arguments.iter().find(|argument| is_response_file(argument)) {
@@ -72,12 +81,14 @@ pub fn flags(program: &Program, stage: &mut Stage) -> Result<Vec<String>> {
     }
 }
 
-fn spell(flag: &Flag, stage: &mut Stage) -> Result<Vec<String>> {
+fn spell(flag: &Flag, objects: &[Staged], stage: &mut Stage) -> Result<Vec<String>> {
     let name = flag.spec.name;
     let mut values = flag.values.clone();
     if let Some(at) = flag.spec.reads {
         let named = Named::shown(&values[at]);
-        values[at] = if name.ends_with("_list") || name == "-order_file" {
+        values[at] = if name == "-order_file" {
+ stage.bytes(named, &order_file::translate(&flag.contents, objects))?
+ } else if name.ends_with("_list") {
             let lines: Vec<_> = ld64::lines(&flag.contents).collect();
             stage.bytes(named, &lines.join(&b'\n'))?
         } else {

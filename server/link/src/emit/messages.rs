@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use super::{
     Program,
-    stage::{Owner, Stage, TOKEN},
+    stage::{Stage, TOKEN},
 };
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
@@ -51,6 +51,8 @@ impl Translator<'_> {
             match MESSAGE_START.captures(&message) {
                 Some(start) => {
                     let text = self.message(&message[start[0].len()..]);
+ let subject = SUBJECT.captures(&text).filter(|_| &start["severity"] == "error");
+ diagnostics.has_undefined_symbol |= subject.is_some_and(|it| it.name("undefined").is_some());
                     match &start["severity"] {
                         "error" => diagnostics.error(&text),
                         _ => diagnostics.warning(&text),
@@ -76,7 +78,7 @@ impl Translator<'_> {
             let in_shard = self
                 .stage
                 .find(line)
-                .is_some_and(|named| named.owner == Owner::Generated);
+                .is_some_and(|named| named.owner.is_generated());
             match self.blame(line, &modules).filter(|_| in_shard) {
                 Some(names) => TOKEN.replace(line, regex::NoExpand(&names)).into_owned(),
                 None => self.text(line),

@@ -5,24 +5,29 @@
 
 mod archive;
 mod arguments;
-mod exports;
+mod class_stubs;
+mod delivery;
 mod folding;
+mod lists;
 mod map;
 mod messages;
 mod objects;
+mod order_file;
 mod patch;
 mod stab_sizes;
 mod stage;
 mod stubs;
+mod unwind;
 
 use std::{collections::BTreeSet, ffi::OsString, fs};
 
 use anyhow::{Result, ensure};
-use ltod_jobs::Symbol;
+use ltod_jobs::{Symbol, symbol_bytes, symbol_text};
 use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind, Savings};
 use tokio::task::block_in_place;
 
 pub use archive::lto_object;
+pub use class_stubs::generate as class_stubs;
 pub use map::Layout;
 pub use stage::Owner;
 
@@ -35,8 +40,8 @@ use crate::{
     diagnostics::{Diagnostics, without_aliases},
     error::failed,
     lto::GeneratedObject,
-    options::{Folding, Options},
-    read::{Inputs, Object},
+    options::{Exports, Folding, Options},
+    read::{Inputs, Object, Particulars},
     resolve::{Part, Resolved},
     workspace::Workspace,
 };
@@ -60,6 +65,23 @@ pub struct Emitted {
 }
 
 impl<'a> Program<'a> {
+    /// Where the user's debugger will find the generated code, if that is kept.
+    pub fn lto_path(&self) -> Option<&'a str> {
+        let has_debug_info = self.objects.iter().any(|it| it.stored.particulars.has_debug_info);
+        let default = self.options.default_lto_path.as_deref().filter(|_| has_debug_info);
+        self.options.flags.last("-object_path_lto").or(default)
+    }
+
+    fn particulars(&self) -> impl Iterator<Item = (Owner, &'a Particulars)> + use<'a> {
+        let inputs = self.inputs;
+        let native = self.resolved.parts.iter().filter_map(|part| match *part {
+            Part::Native(id) => Some((Owner::Native(id), inputs.objects[id].particulars())),
+            Part::Generated => None,
+        });
+        let generated = self.objects.iter().enumerate();
+        native.chain(generated.map(|(index, it)| (Owner::Generated(index), &it.stored.particulars)))
+    }
+
     fn native_objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         let inputs = self.inputs;
         self.resolved.parts.iter().filter_map(|part| match part {
@@ -110,10 +132,7 @@ pub async fn emit(
         stage: &stage,
         binary: &binary,
     };
-    let (stdout, stderr) = (
-        String::from_utf8_lossy(&run.stdout),
-        String::from_utf8_lossy(&run.stderr),
-    );
+    let (stdout, stderr) = (symbol_text(&run.stdout), symbol_text(&run.stderr));
     diagnostics.print(&translator.text(&without_aliases(&stdout)));
     translator.report(&stderr, diagnostics);
     if diagnostics.check().is_err() {
@@ -127,29 +146,30 @@ pub async fn emit(
     );
     block_in_place(|| {
         let scratch = workspace.lease.scratch();
-        let (binary, described) = rayon::join(
-            || {
-                let mut contents = fs::read(scratch.join(&binary))?;
-                patch::restore_debug_map(&mut contents, &stage)?;
-                workspace.output(OutputKind::Binary, contents)
-            },
+        let mut contents = fs::read(scratch.join(&binary))?;
+        let (has_debug_map, described) = rayon::join(
+            || patch::restore_debug_map(&mut contents, &stage),
             || describe(&fs::read(scratch.join(map))?, &translator, guarded, workspace),
         );
         let mut emitted = described?;
-        emitted.outputs.insert(0, binary?);
+        let mended = delivery::check(&mut contents, program, &emitted.layout)?;
+        if has_debug_map? || mended.is_some() {
+            patch::sign_again(&mut contents, mended)?;
+        }
+        (emitted.outputs).insert(0, workspace.output(OutputKind::Binary, contents)?);
         Ok(Some(emitted))
     })
 }
 
 fn describe(map: &[u8], translator: &Translator, guarded: Option<&Guarded>, workspace: &Workspace) -> Result<Emitted> {
-    let (program, map) = (translator.program, String::from_utf8_lossy(map));
+    let (program, map) = (translator.program, symbol_text(map));
     let layout = Layout::read(&map, translator.stage);
     let mut savings = program.outlined;
     if let Some(guarded) = guarded {
         folding::count(program, guarded, &layout, &mut savings);
     }
     let map = (program.options.has("-map")).then(|| map::translate(&map, translator, &savings));
-    let map = map.map(|map| workspace.output(OutputKind::Map, map));
+    let map = map.map(|map| workspace.output(OutputKind::Map, symbol_bytes(&map).into_owned()));
     Ok(Emitted {
         outputs: Vec::from_iter(map.transpose()?),
         layout,
@@ -177,9 +197,10 @@ fn stage_inputs(
 ) -> Result<Vec<String>> {
     fs::create_dir_all(workspace.lease.scratch().join("out"))?;
     // Objects come first, so that their tokens depend on nothing else.
-    let objects = objects::stage_all(program, guarded, stage, workspace)?.join("\n");
-    let list = stage.bytes(Named::shown("the list of objects"), objects.as_bytes())?;
-    let mut arguments = arguments::flags(program, stage)?;
+    let objects = objects::stage_all(program, guarded, stage, workspace)?;
+    let tokens: Vec<_> = objects.iter().map(|object| &*object.token).collect();
+    let list = stage.bytes(Named::shown("the list of objects"), tokens.join("\n").as_bytes())?;
+    let mut arguments = arguments::flags(program, &objects, stage, workspace)?;
     if guarded.is_some() && program.options.lto.folding == Folding::ByDefault {
         arguments.extend(folding::FLAGS.map(Into::into));
     }
@@ -189,7 +210,7 @@ fn stage_inputs(
 }
 
 /// What the user's linker needs to do the emitter's work.
-pub fn local_finish(program: &Program) -> LocalFinish {
+pub fn local_finish(program: &Program, workspace: &Workspace) -> Result<LocalFinish> {
     let objects = program.native_objects().map(|object| LoadedObject {
         path: object.path.clone(),
         member: object.member,
@@ -205,12 +226,20 @@ pub fn local_finish(program: &Program) -> LocalFinish {
         .parts
         .iter()
         .take_while(|part| **part != Part::Generated);
-    LocalFinish {
+    let has_aliases = program.options.lto.sharding.is_some();
+    let export_list = match &program.options.exports {
+        Exports::Only(patterns) if has_aliases && patterns.has_wildcards() => {
+            Some(lists::exports(program, patterns).into())
+        }
+        _ => None,
+    };
+    Ok(LocalFinish {
         objects: objects.collect(),
         lto_position: before.count() as u32,
-        autolinked_dylibs: autolinked
-            .filter(|path| seen.insert(path.clone()))
-            .collect(),
+        autolinked_dylibs: autolinked.filter(|path| seen.insert(path.clone())).collect(),
         hidden_symbols: resolved.hidden_symbols.iter().cloned().collect(),
-    }
+        export_list,
+        kept_locals_list: lists::kept_locals(program, workspace)?.map(Into::into),
+        has_default_lto_path: program.lto_path().is_some(),
+    })
 }

@@ -1,77 +1,147 @@
 //! Staging the native code, and the names that a debugger will look for.
 
 use anyhow::Result;
-use ltod_jobs::{Symbol, SymbolKind};
+use ltod_jobs::{Symbol, SymbolKind, symbol_bytes};
+use ltod_macho::Object;
 use ltod_shared::{Digest, ld64::debug_map_name};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Guarded, Program, archive, patch,
     stage::{Named, Owner, Stage},
 };
-use crate::{options::Options, resolve::Part, workspace::Workspace};
+use crate::{
+    error::failed,
+    options::{Kind, Options},
+    read::{Particulars, mach_o::text},
+    resolve::Part,
+    workspace::Workspace,
+};
 
-/// What Apple's linker puts in the debug map without `-object_path_lto`.
-const DEFAULT_LTO_PATH: &str = "/tmp/lto.o";
+/// What Apple's linker puts in the debug map for an object that it does not keep.
+const UNKEPT_LTO_PATH: &str = "/tmp/lto.o";
 
-/// Returns the objects' tokens, in link order.
+pub struct Staged {
+    /// As the user knows it.
+    pub name: String,
+    pub token: String,
+}
+
+/// Where the emitter must see something other than what an object says.
+struct Amendments<'a> {
+    symbols: &'a [Symbol],
+    particulars: &'a Particulars,
+    hidden: FxHashSet<&'a str>,
+    /// Duplicates that give way to another object's definition.
+    overruled: FxHashSet<&'a str>,
+}
+
+/// In link order.
 pub fn stage_all(
     program: &Program,
     guarded: Option<&Guarded>,
     stage: &mut Stage,
     workspace: &Workspace,
-) -> Result<Vec<String>> {
-    let options = program.options;
-    let mut tokens = Vec::new();
-    let mut add = |named, digest: &Digest, hidden: FxHashSet<&str>| {
-        tokens.push(if hidden.is_empty() {
-            stage.blob(named, digest)?
-        } else {
-            let mut object = workspace.read(digest)?.to_vec();
-            patch::hide_symbols(&mut object, &hidden)?;
-            stage.bytes(named, &object)?
-        });
+) -> Result<Vec<Staged>> {
+    let (options, resolved) = (program.options, program.resolved);
+    let aliases = aliases_of_imports(program);
+    let mut staged = Vec::new();
+    let mut add = |name: &str, named, digest: &Digest, amendments: Amendments| {
+        let token = match amendments.apply(digest, &aliases, workspace)? {
+            Some(object) => stage.bytes(named, &object)?,
+            None => stage.blob(named, digest)?,
+        };
+        staged.push(Staged { name: name.to_owned(), token });
         anyhow::Ok(())
     };
-    for part in &program.resolved.parts {
-        if let Part::Native(id) = part {
-            let object = &program.inputs.objects[*id];
-            let named = Named {
-                owner: Owner::Native(*id),
-                ..name(&object.name, object.modified, options)
+    for part in &resolved.parts {
+        if let Part::Native(id) = *part {
+            let object = &program.inputs.objects[id];
+            let symbols = &object.table().symbols;
+            let lost = resolved.duplicates.iter().filter(|it| it.overruled == Some(id));
+            let amendments = Amendments {
+                symbols,
+                particulars: object.particulars(),
+                hidden: to_hide(symbols, options, |_| object.hidden),
+                overruled: lost.map(|it| it.symbol.as_str()).collect(),
             };
-            let hidden = to_hide(&object.table().symbols, options, |_| object.hidden);
+            let named = name(&object.name, object.modified, Owner::Native(id), options);
             let digest = guarded.map_or(&object.digest, |it| it.of(&object.digest));
-            add(named, digest, hidden)?;
+            add(&object.name, named, digest, amendments)?;
             continue;
         }
-        let path = options
-            .flags
-            .last("-object_path_lto")
-            .unwrap_or(DEFAULT_LTO_PATH);
-        for object in program.objects {
-            let shown = match program.objects {
-                [_] => path.to_owned(),
-                _ => format!("{path}({})", archive::member_name(object)),
+        let path = program.lto_path().unwrap_or(UNKEPT_LTO_PATH);
+        for (index, object) in program.objects.iter().enumerate() {
+            let shown = match archive::is_archive(program) {
+                true => format!("{path}({})", archive::member_name(object)),
+                false => path.to_owned(),
             };
-            let named = Named {
-                owner: Owner::Generated,
-                ..name(&shown, 0, options)
+            let symbols = &object.stored.symbols;
+            let amendments = Amendments {
+                symbols,
+                particulars: &object.stored.particulars,
+                hidden: to_hide(symbols, options, |name| resolved.hidden_symbols.contains(name)),
+                overruled: FxHashSet::default(),
             };
-            let hides = |name: &str| program.resolved.hidden_symbols.contains(name);
-            let hidden = to_hide(&object.stored.symbols, options, hides);
-            add(named, &object.stored.digest, hidden)?;
+            let named = name(&shown, 0, Owner::Generated(index), options);
+            add(path, named, &object.stored.digest, amendments)?;
         }
     }
-    Ok(tokens)
+    Ok(staged)
 }
 
-fn name(shown: &str, modified: u64, options: &Options) -> Named {
+impl Amendments<'_> {
+    /// `None` if the object will do as it is.
+    fn apply(
+        &self,
+        digest: &Digest,
+        aliases: &FxHashMap<&str, &str>,
+        workspace: &Workspace,
+    ) -> Result<Option<Vec<u8>>> {
+        let unmarked = &self.particulars.unmarked_code;
+        let has_alias =
+            !aliases.is_empty() && self.symbols.iter().any(|it| aliases.contains_key(&*it.name));
+        if self.hidden.is_empty() && self.overruled.is_empty() && unmarked.is_empty() && !has_alias {
+            return Ok(None);
+        }
+        let mut contents = workspace.read(digest)?.to_vec();
+        patch::hide_symbols(&mut contents, &self.hidden)?;
+        patch::weaken_symbols(&mut contents, &self.overruled)?;
+        patch::mark_as_code(&mut contents, unmarked)?;
+        if !has_alias {
+            return Ok(Some(contents));
+        }
+        let redirected = Object::parse(&contents).and_then(|mut object| {
+            object.redirect(|name| Some(symbol_bytes(aliases.get(&*text(name))?).into()))?;
+            object.write()
+        });
+        let refusal = |why| failed(format!("cannot give a library's symbol a second name: {why}"));
+        redirected.map(Some).map_err(refusal)
+    }
+}
+
+/// The emitter has no aliases of what it does not define. One that a library would have to export
+/// is left for it to refuse.
+fn aliases_of_imports<'a>(program: &Program<'a>) -> FxHashMap<&'a str, &'a str> {
+    let aliases = program.particulars().flat_map(|(_, it)| &it.indirect_symbols);
+    let mut aliases: FxHashMap<_, _> = aliases.map(|(name, to)| (&**name, &**to)).collect();
+    let (options, exports) = (program.options, &program.options.exports);
+    let defined = program.symbols().filter(|it| it.kind != SymbolKind::Undefined);
+    for symbol in defined.take_while(|_| !aliases.is_empty()).collect::<Vec<_>>() {
+        let is_visible = options.kind != Kind::Executable && !exports.hides(&symbol.name);
+        let is_exported = !symbol.hidden && (is_visible || exports.lists(&symbol.name));
+        aliases.retain(|name, to| *to != symbol.name && !(is_exported && *name == symbol.name));
+    }
+    aliases
+}
+
+fn name(shown: &str, modified: u64, owner: Owner, options: &Options) -> Named {
     let prefix = options.flags.last("-oso_prefix");
     Named {
+        shown: shown.to_owned(),
         debug_name: debug_map_name(shown, &options.working_directory, prefix),
         modified,
-        ..Named::shown(shown)
+        owner,
     }
 }
 

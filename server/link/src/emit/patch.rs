@@ -49,20 +49,45 @@ pub fn edit_symbols(
 
 /// Makes some of an object's definitions private externals.
 pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
+    edit_definitions(object, names, |symbol| symbol.n_type = symbol.n_type | macho::N_PEXT)
+}
+
+pub fn weaken_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
+    edit_definitions(object, names, |symbol| {
+        symbol.n_desc.set(LE, symbol.n_desc.get(LE) | macho::N_WEAK_DEF);
+    })
+}
+
+fn edit_definitions(object: &mut [u8], names: &FxHashSet<&str>, edit: fn(&mut Nlist64<LE>)) -> Result<()> {
     edit_symbols(object, |symbol, name| {
         let flags = symbol.n_type;
         let is_reference = flags.typ() == macho::N_UNDF && symbol.n_value.get(LE) == 0;
         if !flags.is_stab() && flags.is_ext() && !is_reference && names.contains(&*text(name)) {
-            symbol.n_type = flags | macho::N_PEXT;
+            edit(symbol);
         }
     })
 }
 
-/// Turns a bundle loader's dependencies into weak ones, which the emitter never tries to open.
+/// The emitter drops the unwind entries of any section that does not claim to hold only code.
+pub fn mark_as_code(object: &mut [u8], sections: &[u8]) -> Result<()> {
+    let mut segments = commands(object)?.into_iter();
+    let segment = segments.find(|command| command.cmd() == macho::LC_SEGMENT_64);
+    let headers = segment.map_or(0, |it| it.offset() as usize + size_of::<macho::SegmentCommand64<LE>>());
+    for index in sections {
+        let at = headers + usize::from(*index) * size_of::<macho::Section64<LE>>();
+        let header = object.get_mut(at..).and_then(|rest| pod::from_bytes_mut(rest).ok());
+        let (header, _): (&mut macho::Section64<LE>, _) = header.context("a section is missing")?;
+        header.flags.set(LE, header.flags.get(LE) | macho::S_ATTR_PURE_INSTRUCTIONS);
+    }
+    Ok(())
+}
+
+/// Turns an image's dependencies into weak ones, which the emitter never tries to open.
 pub fn detach_dependencies(program: &mut [u8]) -> Result<()> {
     let mut offsets = Vec::new();
     for command in commands(program)? {
-        offsets.extend(command.dylib()?.map(|_| command.offset() as usize));
+        let dependency = command.dylib()?.filter(|_| command.cmd() != macho::LC_ID_DYLIB);
+ offsets.extend(dependency.map(|_| command.offset() as usize));
     }
     for at in offsets {
         program[at..at + 4].copy_from_slice(&macho::LC_LOAD_WEAK_DYLIB.0.to_le_bytes());
@@ -70,8 +95,8 @@ pub fn detach_dependencies(program: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-/// Writes the user's paths and times over the tokens in the debug map, and signs again.
-pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<()> {
+/// Writes the user's paths and times over the tokens in the debug map. Returns whether there is one.
+pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
     let mut changed = false;
     edit_symbols(binary, |symbol, name| {
         if symbol.n_type.stab() == Some(macho::N_OSO)
@@ -86,13 +111,13 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<()> {
     })?;
     if changed {
         super::stab_sizes::fill_in(binary)?;
-        sign_again(binary)?;
-    }
-    Ok(())
+        }
+ Ok(changed)
 }
 
-/// An ad-hoc signature is only a hash of each page. Those before the symbols have not changed.
-fn sign_again(binary: &mut [u8]) -> Result<()> {
+/// An ad-hoc signature is only a hash of each page. Those before the symbols have not changed,
+/// unless from `earlier` on.
+pub fn sign_again(binary: &mut [u8], earlier: Option<usize>) -> Result<()> {
     let (mut directory, mut first_changed) = (None, 0);
     for command in commands(binary)? {
         if let Some(table) = command.symtab()? {
@@ -118,7 +143,8 @@ fn sign_again(binary: &mut [u8]) -> Result<()> {
     let (code, hashes) = binary.split_at_mut((start + header.hash_offset.get(BE)) as usize);
     let pages = code[..header.code_limit.get(BE) as usize].chunks(page_size);
     let hashes = hashes.chunks_exact_mut(Sha256::output_size());
-    for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
+    let first_changed = earlier.unwrap_or(first_changed);
+ for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
         hash.copy_from_slice(&Sha256::digest(page));
     }
     Ok(())

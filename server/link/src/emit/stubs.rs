@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use ltod_jobs::symbol_bytes;
 use ltod_proto::Load;
+use ltod_shared::Digest;
 use object::macho::Version;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
@@ -34,9 +36,8 @@ pub fn stage_all(
     for (index, library) in program.inputs.libraries.all.iter().enumerate() {
         let named = Named::shown(&library.path);
         if let Some(digest) = &library.program {
-            let mut loader = workspace.read(digest)?.to_vec();
-            patch::detach_dependencies(&mut loader)?;
-            arguments.extend(["-bundle_loader".to_owned(), stage.bytes(named, &loader)?]);
+            let loader = stage.bytes(named, &detached(digest, workspace)?)?;
+            arguments.extend(["-bundle_loader".to_owned(), loader]);
             continue;
         }
         let exports = exports(library, &mentioned);
@@ -46,8 +47,14 @@ pub fn stage_all(
         let is_named = !library.loads.is_empty() && !library.identity.dead_strippable;
         let is_kept = flags.iter().any(|flag| *flag != "-weak_library");
         if is_named || is_kept || binds || program.resolved.used_libraries.contains(&index) {
-            let stub = stub(library, &exports, program.options);
-            let token = stage.bytes(named, stub.to_string().as_bytes())?;
+            // A stub is text, so only the library itself can hold other names.
+            let has_bytes = exports.keys().any(|name| *symbol_bytes(name) != *name.as_bytes());
+            let mut files = program.inputs.library_files.iter().filter(|_| has_bytes);
+            let contents = match files.find(|(path, _)| *path == library.path) {
+                Some((_, digest)) => detached(digest, workspace)?,
+                None => stub(library, &exports, program.options).to_string().into(),
+            };
+            let token = stage.bytes(named, &contents)?;
             for flag in &flags {
                 arguments.extend([(*flag).to_owned(), token.clone()]);
             }
@@ -55,6 +62,12 @@ pub fn stage_all(
         }
     }
     Ok(arguments)
+}
+
+fn detached(image: &Digest, workspace: &Workspace) -> Result<Vec<u8>> {
+    let mut contents = workspace.read(image)?.to_vec();
+    patch::detach_dependencies(&mut contents)?;
+    Ok(contents)
 }
 
 /// Definitions count too: the output says which of them override a library's weak ones.
@@ -128,8 +141,7 @@ fn stub(library: &Library, exports: &BTreeMap<&str, ExportKind>, options: &Optio
     if !identity.safe_for_extensions {
         stub["flags"] = json!([{ "attributes": ["not_app_extension_safe"] }]);
     }
-    // Anyone may reach a library through its umbrella.
-    if !library.loads.is_empty() && !identity.allowable_clients.is_empty() {
+    if !identity.admits(options) {
         stub["allowable_clients"] = json!([{ "clients": identity.allowable_clients }]);
     }
     json!({ "tapi_tbd_version": 5, "main_library": stub })

@@ -19,20 +19,22 @@ use super::{
 };
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
-    read::ObjectId,
+    read::{ObjectId, Particulars},
     workspace::Workspace,
 };
 
 /// A finished native object, which is in the store.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StoredObject {
     pub digest: Digest,
     pub size: u64,
     pub symbols: Vec<Symbol>,
     pub aliases: Vec<String>,
+    pub linker_options: Vec<Vec<String>>,
+    pub particulars: Particulars,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct GeneratedObject {
     /// Unique in the link, and stable across edits.
     pub name: String,
@@ -40,6 +42,17 @@ pub struct GeneratedObject {
     /// What outlining needs.
     #[serde(skip)]
     pub listing: Vec<ListedFunction>,
+}
+
+impl GeneratedObject {
+    /// One that is not to be outlined.
+    pub fn new(name: String, object: &[u8], workspace: &Workspace) -> Result<Self> {
+        Ok(Self {
+            name,
+            stored: unit::store_finished(object, workspace)?,
+            listing: Vec::new(),
+        })
+    }
 }
 
 /// How one unit came to be an object. What is not stored reads as a cache hit.

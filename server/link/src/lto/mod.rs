@@ -15,9 +15,10 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use futures::future::try_join;
 use ltod_exec::Failure;
+use ltod_jobs::{Reply, Request};
 use ltod_plan::{Linking, Settings};
 use ltod_proto::Progress;
-use ltod_shared::Key;
+use ltod_shared::{Key, ld64::llvm_options};
 use rustc_hash::FxHashSet;
 use tokio::task::block_in_place;
 
@@ -30,7 +31,7 @@ use self::{
 };
 use crate::{
     Client,
-    error::failed,
+    error::{failed, unsupported},
     options::{Folding, LtoOptions, Merging},
     read::{Inputs, Object},
     resolve::Module,
@@ -54,6 +55,9 @@ impl Lto<'_> {
             return Ok(known);
         }
         let generated = self.generate(modules, merging).await;
+        if generated.as_ref().is_ok_and(|it| it.first_error().is_some()) {
+            self.check_llvm_options().await?;
+        }
         let mut generated = generated.map_err(|error| match error.downcast() {
             Ok(Rejected(why)) => failed(why),
             Err(other) => other,
@@ -67,6 +71,17 @@ impl Lto<'_> {
             block_in_place(|| outlining::outline(&mut generated, settings, self.workspace))?;
         }
         Ok(Generated { key, ..generated })
+    }
+
+    /// Another linker's LLVM may have an option that ours lacks.
+    async fn check_llvm_options(&self) -> Result<()> {
+        for option in &self.options.code.llvm_args {
+            let request = Request::FindOption(llvm_options::name_of(option).to_owned());
+            if let Reply::Known(false) = self.workspace.executor.inspect(request).await? {
+                return Err(unsupported(format!("-mllvm {option} is unknown to LLVM 22")));
+            }
+        }
+        Ok(())
     }
 
     fn key(&self, modules: &[Module], merging: Option<&Merging>) -> Result<Option<Key>> {

@@ -175,11 +175,8 @@ impl Lto<'_> {
             Reply::Object(object) => {
                 generated.written += 1;
                 generated.has_monolith = true;
-                generated.objects.push(GeneratedObject {
-                    name: format!("merged-{}", generated.objects.len()),
-                    stored: unit::store_guarded(&object, self.workspace)?,
-                    listing: Vec::new(),
-                });
+                let name = format!("merged-{}", generated.objects.len());
+                (generated.objects).push(GeneratedObject::new(name, &object, self.workspace)?);
             }
             Reply::Temporary { suffix, contents } => {
                 let temporary = self.workspace.temporary(&suffix, contents)?;

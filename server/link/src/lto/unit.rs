@@ -18,7 +18,7 @@ use tokio::task::spawn_blocking;
 
 use super::generated::{GeneratedObject, Run, StoredObject};
 use crate::{
-    read::{ObjectId, mach_o},
+    read::{ObjectId, Particulars, mach_o},
     timeline::milliseconds,
     workspace::Workspace,
 };
@@ -239,29 +239,34 @@ impl Restorer {
     fn restore(&self, object: &[u8], digest: &Digest) -> Result<StoredObject> {
         let restored = restore(object, &self.substitutions);
         let restored = restored.context("restoring a shard's debug info")?;
-        let stored = store_guarded(&restored, &self.workspace)?;
+        let stored = store_finished(&restored, &self.workspace)?;
         self.workspace.local.remember(&self.key(digest)?, &stored)?;
         Ok(stored)
     }
 }
 
-/// Where functions are to be folded, that must spare those that other images can see.
-pub fn store_guarded(contents: &[u8], workspace: &Workspace) -> Result<StoredObject> {
+/// Takes the last steps that code generation could not.
+pub fn store_finished(contents: &[u8], workspace: &Workspace) -> Result<StoredObject> {
     let mut object = Object::parse(contents)?;
-    if object.significant_symbols().is_none() {
+    let had_stand_ins = object.resolve_stand_ins()?;
+    // Folding must spare the functions that other images can see.
+    if object.significant_symbols().is_some() {
+        object.guard_addresses()?;
+    } else if !had_stand_ins {
         return store(contents, workspace);
     }
-    object.guard_addresses()?;
     store(&object.write()?, workspace)
 }
 
 pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
     let table = mach_o::object_symbols(object).context("reading an object that LTO generated")?;
-    Ok(StoredObject {
-        digest: workspace.lease.put(object)?,
+    let parsed = Object::parse(object)?;
+ Ok(StoredObject { digest: workspace.lease.put(object)?,
         size: object.len() as u64,
         symbols: table.symbols,
-        aliases: mach_o::aliases(&Object::parse(object)?),
+        aliases: mach_o::aliases(&parsed),
+ linker_options: table.linker_options,
+ particulars: Particulars::of(&parsed),
     })
 }
 

@@ -71,6 +71,7 @@ impl LtoOptions {
             _ => Folding::Off,
         };
         code.address_significance = folding != Folding::Off;
+ code.slp_vectorizer = tuning.mode() != Mode::Exact && code.opt_level >= 2;
         if is_sharded && !tuning.shard_minsize && flags.last("-arch") == Some("arm64") {
             code.outlining = outlining(&code);
         }

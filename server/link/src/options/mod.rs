@@ -10,7 +10,7 @@ use ltod_proto::Job;
 
 pub use flags::{Flag, Flags};
 pub use lto::{Folding, LtoOptions, Merging};
-pub use patterns::{Exports, Patterns};
+pub use patterns::{Exports, Patterns, entries};
 pub use target::{Target, parse_version};
 
 use crate::error::failed;
@@ -43,6 +43,8 @@ pub struct Options {
     pub lto: LtoOptions,
     /// The client's linker finishes.
     pub finish_locally: bool,
+    /// Where to keep generated code that has debug info, unless a flag says.
+    pub default_lto_path: Option<String>,
 }
 
 impl Options {
@@ -67,10 +69,15 @@ impl Options {
             roots: roots(&flags, kind, &aliases, &exports),
             aliases,
             exports,
-            lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally)?,
+            lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally && !job.is_trial)?,
+ default_lto_path: Some(job.default_lto_path.clone()).filter(|it| !it.is_empty() && !flags.has("-S")),
             finish_locally: job.finish_locally,
             flags,
         })
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.flags.last_of(&["-flat_namespace", "-twolevel_namespace"]) == Some("-flat_namespace")
     }
 
     pub fn has(&self, flag: &str) -> bool {

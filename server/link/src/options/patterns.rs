@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use ltod_jobs::symbol_text;
 use ltod_shared::ld64;
 
 use crate::error::failed;
@@ -11,7 +12,7 @@ use crate::error::failed;
 /// A list file's entries, without comments.
 pub fn entries(contents: &[u8]) -> impl Iterator<Item = String> {
     ld64::lines(contents).filter_map(|line| {
-        let line = String::from_utf8_lossy(line);
+        let line = symbol_text(line);
         let entry = line.split('#').next()?.trim();
         (!entry.is_empty()).then(|| entry.to_owned())
     })
@@ -44,8 +45,12 @@ impl Patterns {
         })
     }
 
+    pub fn has_wildcards(&self) -> bool {
+ !self.globs.is_empty()
+ }
+
     pub fn matches(&self, name: &str) -> bool {
-        self.names.contains(name) || (!self.globs.is_empty() && self.globs.is_match(name))
+        self.names.contains(name) || (self.has_wildcards() && self.globs.is_match(name))
     }
 }
 

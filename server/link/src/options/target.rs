@@ -41,6 +41,14 @@ impl Target {
         }
     }
 
+    /// The compact unwind encoding that leaves a function to `__eh_frame`.
+    pub fn dwarf_unwind_mode(&self) -> u32 {
+        match self.cpu_type() {
+            macho::CPU_TYPE_ARM64 => 0x0300_0000,
+            _ => 0x0400_0000,
+        }
+    }
+
     /// As in `arm64-macos`.
     pub fn stub_name(&self) -> String {
         format!("{}-{}", self.arch, self.platform.stub_name)

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use super::{dylib::Dylib, mach_o, tbd};
+use super::{Particulars, dylib::Dylib, mach_o, tbd};
 use crate::{options::Target, workspace::Workspace};
 
 /// Enough scans in flight to keep the executor's workers busy.
@@ -19,7 +19,7 @@ const SCANS_AT_ONCE: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub enum Contents {
-    Native(ModuleSymbols),
+    Native(ModuleSymbols, Particulars),
     Bitcode(ModuleSymbols),
     /// A dynamic library, then any that its stub inlines.
     Dylibs(Vec<Dylib>),
@@ -27,6 +27,8 @@ pub enum Contents {
     Program(Dylib),
     /// In no format that a linker reads.
     Unknown,
+    /// A linker passes over such a file, with these words.
+    OtherArchitecture(String),
     /// Why no linker could use it in this link.
     Invalid(String),
     /// Why we cannot, although another linker may.
@@ -36,7 +38,7 @@ pub enum Contents {
 impl Contents {
     pub fn symbols(&self) -> Option<&ModuleSymbols> {
         match self {
-            Self::Native(symbols) | Self::Bitcode(symbols) => Some(symbols),
+            Self::Native(symbols, _) | Self::Bitcode(symbols) => Some(symbols),
             _ => None,
         }
     }
@@ -116,8 +118,7 @@ pub fn parse(bytes: &[u8], target: &Target) -> Option<Contents> {
 
 pub fn wrong_architecture(found: &str, target: &Target) -> Contents {
     let wanted = &target.arch;
-    Contents::Invalid(format!(
-        "is built for {found}, but the link is for the architecture {wanted}"
+    Contents::OtherArchitecture(format!("is built for {found}, but the link is for the architecture {wanted}"
     ))
 }
 

@@ -8,6 +8,7 @@ use object::{
 use serde::{Deserialize, Serialize};
 
 use super::mach_o::{Header, text};
+use crate::options::Options;
 
 /// A trie whose nodes share children can spell far more names than it has bytes.
 const MOST_EXPORT_BYTES: usize = 1 << 29;
@@ -21,6 +22,22 @@ pub struct Identity {
     /// It needs no load command unless it is used.
     pub dead_strippable: bool,
     pub allowable_clients: Vec<String>,
+    pub parent_umbrella: Option<String>,
+}
+
+impl Identity {
+    /// Whether the output may depend on it directly, by the rules of Apple's linker.
+    pub fn admits(&self, options: &Options) -> bool {
+        let flags = &options.flags;
+        let path = flags.last("-install_name").or(flags.last("-final_output"));
+        let file = path.unwrap_or(&options.output).rsplit('/').next().unwrap_or_default();
+        let own = file.strip_prefix("lib").unwrap_or(file).split(['.', '_']).next();
+        let client = flags.last("-client_name").or(own).unwrap_or_default();
+        let umbrella = self.parent_umbrella.as_deref();
+        self.allowable_clients.is_empty()
+            || self.allowable_clients.iter().any(|it| it.starts_with(client))
+            || (umbrella.is_some() && [own, flags.last("-umbrella")].contains(&umbrella))
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +46,8 @@ pub struct Dylib {
     pub exports: Vec<Export>,
     /// Install names.
     pub reexports: Vec<String>,
+    /// The install names of the others that it loads. A stub does not tell.
+    pub dependencies: Vec<String>,
     pub rpaths: Vec<String>,
 }
 
@@ -62,6 +81,10 @@ pub fn parse(bytes: &[u8]) -> Result<Dylib> {
             }
             LoadCommandVariant::Dylib(other) if command.cmd() == macho::LC_REEXPORT_DYLIB => {
                 dylib.reexports.push(string(other.dylib.name)?);
+            }
+            LoadCommandVariant::Dylib(other) => dylib.dependencies.push(string(other.dylib.name)?),
+            LoadCommandVariant::SubFramework(sub) => {
+                identity.parent_umbrella = Some(string(sub.umbrella)?);
             }
             LoadCommandVariant::SubClient(sub) => {
                 identity.allowable_clients.push(string(sub.client)?);

@@ -15,18 +15,18 @@ pub struct Hints {
 }
 
 impl Hints {
-    /// Adds the libraries that the objects' new hints name. Returns whether there were any.
+    /// Adds the libraries that new hints name. Returns whether there were any. Those in assembly
+    /// show only in the `generated` code.
     pub async fn follow(
         &mut self,
-        objects: Vec<ObjectId>,
-        reader: &mut Reader<'_>,
+        objects: Vec<ObjectId>, generated: &[Vec<String>], reader: &mut Reader<'_>,
     ) -> Result<bool> {
         let options = reader.options;
         if options.kind == Kind::Relocatable || options.has("-ignore_auto_link") {
             return Ok(false);
         }
         let (targets, described): (Vec<_>, Vec<_>) =
-            self.unseen(objects, reader).into_iter().unzip();
+            self.unseen(objects, generated, reader).into_iter().unzip();
         if targets.is_empty() {
             return Ok(false);
         }
@@ -45,20 +45,22 @@ impl Hints {
     }
 
     /// What to look up for each new hint, and how a warning would name it.
-    fn unseen(&mut self, objects: Vec<ObjectId>, reader: &Reader) -> Vec<(Target, String)> {
+    fn unseen(&mut self, objects: Vec<ObjectId>, generated: &[Vec<String>], reader: &Reader) -> Vec<(Target, String)> {
         let ignored: Vec<_> = reader
             .options
             .flags
             .values("--ignore-auto-link-option=")
             .collect();
         let mut unseen = Vec::new();
-        for object in objects.into_iter().map(|id| &reader.inputs.objects[id]) {
-            for hint in &object.table().linker_options {
+        let objects = objects.into_iter().map(|id| &reader.inputs.objects[id]);
+        let hints = objects.map(|object| (&*object.name, &object.table().linker_options[..]));
+        for (object, hints) in hints.chain([("the bitcode", generated)]) {
+            for hint in hints {
                 if self.seen.contains(hint) {
                     continue;
                 }
                 self.seen.insert(hint.clone());
-                let described = format!("{}, which {} autolinks", hint.join(" "), object.name);
+                let described = format!("{}, which {object} autolinks", hint.join(" "));
                 match parse(hint) {
                     Some((name, _)) if ignored.contains(&name) => {}
                     Some((name, target)) => unseen.push((target(name.to_owned()), described)),

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use ltod_jobs::ModuleSymbols;
 use ltod_shared::Digest;
 
-use super::{contents::Contents, libraries::Libraries};
+use super::{Particulars, contents::Contents, libraries::Libraries};
 
 /// An index into [`Inputs::objects`].
 pub type ObjectId = usize;
@@ -28,6 +28,13 @@ pub struct Object {
 impl Object {
     pub fn table(&self) -> &ModuleSymbols {
         self.contents.symbols().expect("an object has symbols")
+    }
+
+    pub fn particulars(&self) -> &Particulars {
+        match &*self.contents {
+            Contents::Native(_, particulars) => particulars,
+            _ => unreachable!("only native code is emitted"),
+        }
     }
 
     pub fn is_bitcode(&self) -> bool {

@@ -23,7 +23,7 @@ pub struct Source {
 }
 
 impl Source {
-    fn dylib(&self) -> &Dylib {
+    pub fn dylib(&self) -> &Dylib {
         &self.contents.dylibs()[self.index]
     }
 }
@@ -62,8 +62,8 @@ pub struct Libraries {
     sources: FxHashMap<String, Source>,
     /// Install names of the entries of `all`.
     positions: FxHashMap<String, usize>,
-    /// Install names of the private libraries that are part of one of `all`.
-    folded: FxHashSet<String>,
+    /// Each of `all`, with the install name of each private library that is part of it.
+    folded: FxHashSet<(usize, String)>,
 }
 
 impl Libraries {
@@ -91,12 +91,19 @@ impl Libraries {
         new
     }
 
-    /// The re-exports of `parents` that are in no file yet.
-    pub fn missing_reexports(&self, parents: &[Source]) -> Vec<Reexport> {
+    /// The names in every library that has been read, whether or not the output would load it.
+    pub fn reachable_exports(&self) -> impl Iterator<Item = &str> {
+        let exports = self.sources.values().flat_map(|it| &it.dylib().exports);
+        exports.map(|export| export.name.as_str())
+    }
+
+    /// The re-exports of `parents` that are in no file yet. In a flat namespace, all that they load.
+    pub fn missing_reexports(&self, parents: &[Source], options: &Options) -> Vec<Reexport> {
         let mut seen = FxHashSet::default();
         let mut missing = Vec::new();
         for parent in parents {
-            for name in &parent.dylib().reexports {
+            let others = parent.dylib().dependencies.iter().filter(|_| options.is_flat());
+            for name in parent.dylib().reexports.iter().chain(others) {
                 if !self.sources.contains_key(name) && seen.insert(name) {
                     missing.push(Reexport {
                         install_name: name.clone(),
@@ -113,7 +120,12 @@ impl Libraries {
     pub fn link(&mut self, root: Source, load: Option<Load>, options: &Options) -> Result<usize> {
         let first_new = self.all.len();
         let path = root.path.clone();
-        let position = match self.positions.get(&root.dylib().identity.install_name) {
+        let known = self.positions.get(&root.dylib().identity.install_name);
+        // Two files that the line names may share an install name, and each has its own symbols.
+        let is_another = |known: &Library| {
+            !known.loads.is_empty() && known.parts[0].dylib() != root.dylib()
+        };
+        let position = match known.filter(|at| load.is_none() || !is_another(&self.all[**at])) {
             Some(position) => *position,
             None => self.add_with_reexports(root, options)?,
         };
@@ -132,11 +144,15 @@ impl Libraries {
         let implicit_dylibs = !options.has("-no_implicit_dylibs");
         let mut pending = vec![(root, None)];
         while let Some((source, umbrella)) = pending.pop() {
-            let name = &source.dylib().identity.install_name;
-            let owner = match umbrella.filter(|_| !(implicit_dylibs && is_public(name))) {
-                None if self.positions.contains_key(name) => continue,
+            let identity = &source.dylib().identity;
+            let name = &identity.install_name;
+            // Only the clients that it names may depend on it, so the others reach it as a private one.
+            let is_hoisted = implicit_dylibs && is_public(name) && identity.allowable_clients.is_empty();
+            let owner = match umbrella {
                 None => self.add(&source),
-                Some(_) if !self.folded.insert(name.clone()) => continue,
+                Some(_) if is_hoisted && self.positions.contains_key(name) => continue,
+                Some(_) if is_hoisted => self.add(&source),
+                Some(umbrella) if !self.folded.insert((umbrella, name.clone())) => continue,
                 Some(umbrella) => umbrella,
             };
             for name in source.dylib().reexports.iter().rev() {

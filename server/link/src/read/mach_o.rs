@@ -1,6 +1,7 @@
 //! Mach-O files: objects, dynamic libraries and bundle loaders.
 
 use anyhow::{Result, ensure};
+pub use ltod_jobs::symbol_text as text;
 use ltod_jobs::{ModuleSymbols, Symbol, SymbolKind};
 use ltod_macho::{Object, address_of, section_of};
 use ltod_shared::{SHARD_ALIAS_MARK, platform::{Platform, arch_name}};
@@ -12,6 +13,7 @@ use object::{
 };
 
 use super::{
+    Particulars,
     contents::{Contents, wrong_architecture, wrong_platform},
     dylib,
 };
@@ -34,7 +36,11 @@ pub fn parse(bytes: &[u8], target: &Target) -> Result<Contents> {
         return Ok(wrong_platform(found.name, target));
     }
     Ok(match header.filetype(LE) {
-        macho::MH_OBJECT => Contents::Native(object_symbols(bytes)?),
+        macho::MH_OBJECT => {
+            // The emitter reads some that cannot be rewritten.
+            let particulars = Object::parse(bytes).map(|object| Particulars::of(&object));
+            Contents::Native(object_symbols(bytes)?, particulars.unwrap_or_default())
+        }
         macho::MH_DYLIB | macho::MH_DYLIB_STUB => Contents::Dylibs(vec![dylib::parse(bytes)?]),
         macho::MH_EXECUTE | macho::MH_BUNDLE => Contents::Program(dylib::parse(bytes)?),
         _ => Contents::Unknown,
@@ -62,7 +68,7 @@ fn platforms(header: &Header, bytes: &[u8], target: &Target) -> Result<Vec<&'sta
 
 /// An object's external symbols and hints. Everything that it points at must lie within it.
 pub fn object_symbols(bytes: &[u8]) -> Result<ModuleSymbols> {
-    let mut object = ModuleSymbols::default();
+    let (mut object, mut is_dropped) = (ModuleSymbols::default(), vec![false]);
     for command in Header::parse(bytes, 0)?.load_commands(LE, bytes, 0)? {
         let command = command?;
         match command.variant()? {
@@ -73,9 +79,11 @@ pub fn object_symbols(bytes: &[u8]) -> Result<ModuleSymbols> {
                         .saturating_add(section.file_size(LE).unwrap_or(0));
                     ensure!(end <= bytes.len() as u64, "a section ends past the file");
                     object.has_categories |= is_category_section(section.name());
+                    // Embedded bitcode, whose labels are the same in every object.
+                    is_dropped.push(section.segment_name() == b"__LLVM");
                 }
             }
-            LoadCommandVariant::Symtab(table) => object.symbols = externals(table, bytes)?,
+            LoadCommandVariant::Symtab(table) => object.symbols = externals(table, &is_dropped, bytes)?,
             LoadCommandVariant::LinkerOption(option) => {
                 let words = command.raw_data()[size_of_val(option)..].split(|byte| *byte == 0);
                 let words = words.take(option.count.get(LE) as usize).map(text);
@@ -101,13 +109,14 @@ fn is_category_section(name: &[u8]) -> bool {
     matches!(name, b"__objc_catlist" | b"__objc_catlist2") || name.starts_with(b"__swift")
 }
 
-fn externals(table: &macho::SymtabCommand<LE>, bytes: &[u8]) -> Result<Vec<Symbol>> {
+/// `is_dropped` goes by the number of a section.
+fn externals(table: &macho::SymtabCommand<LE>, is_dropped: &[bool], bytes: &[u8]) -> Result<Vec<Symbol>> {
     let end = u64::from(table.stroff.get(LE)) + u64::from(table.strsize.get(LE));
     ensure!(end <= bytes.len() as u64, "the strings end past the file");
     let table = table.symbols::<Header, _>(LE, bytes)?;
     let mut symbols = Vec::new();
     for entry in table.iter() {
-        if entry.is_stab() || !entry.n_type.is_ext() {
+        if entry.is_stab() || !entry.n_type.is_ext() || is_dropped.get(usize::from(entry.n_sect)) == Some(&true) {
             continue;
         }
         symbols.push(symbol(entry, entry.name(LE, table.strings())?));
@@ -149,6 +158,3 @@ fn is_compiler_made(name: &[u8]) -> bool {
     (prefixes.iter()).any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
-pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}

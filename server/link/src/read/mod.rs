@@ -7,6 +7,7 @@ mod hints;
 mod inputs;
 mod libraries;
 pub mod mach_o;
+mod particulars;
 mod tbd;
 
 use std::{ops::Range, sync::Arc};
@@ -21,6 +22,7 @@ pub use dylib::ExportKind;
 pub use hints::Hints;
 pub use inputs::{Eagerly, Entry, Inputs, Object, ObjectId};
 pub use libraries::Library;
+pub use particulars::{Frame, Particulars};
 
 use self::{
     contents::{Contents, ContentsByDigest},
@@ -51,6 +53,8 @@ pub struct Reader<'a> {
     /// The members of each archive, by its path.
     archives: FxHashMap<String, Range<ObjectId>>,
     pub inputs: Inputs,
+    /// One for each file that is passed over.
+    pub warnings: Vec<String>,
     /// Only its counts of files are set.
     pub counts: Summary,
 }
@@ -64,6 +68,7 @@ impl<'a> Reader<'a> {
             contents: ContentsByDigest::default(),
             archives: FxHashMap::default(),
             inputs: Inputs::default(),
+ warnings: Vec::new(),
             counts: Summary::default(),
         }
     }
@@ -130,7 +135,7 @@ impl<'a> Reader<'a> {
     /// One round trip for each level of re-exports.
     async fn fetch_reexports(&mut self, mut parents: Vec<Source>) -> Result<()> {
         loop {
-            let missing = self.inputs.libraries.missing_reexports(&parents);
+            let missing = self.inputs.libraries.missing_reexports(&parents, self.options);
             if missing.is_empty() {
                 return Ok(());
             }
@@ -153,8 +158,12 @@ impl<'a> Reader<'a> {
             Origin::CommandLine(load) => Some(load),
             // A hint is no promise that the library suits this link.
             Origin::Hint { .. } if check_usable(path, &contents).is_err() => return Ok(()),
+            Origin::Hint { .. } if self.is_closed_to_us(&contents) => return Ok(()),
             Origin::Hint { .. } => None,
         };
+        if self.passes_over(path, &contents) {
+            return Ok(());
+        }
         check_usable(path, &contents)?;
         let is_program = matches!(*contents, Contents::Program(_));
         if is_program != (load == Some(Load::BundleLoader)) {
@@ -165,9 +174,11 @@ impl<'a> Reader<'a> {
         }
         if contents.symbols().is_some() {
             count(&mut self.counts.objects, blob.size);
-            self.inputs
-                .entries
-                .push(Entry::Object(self.inputs.objects.len()));
+            let id = self.inputs.objects.len();
+            self.inputs.entries.push(match load {
+                Some(Load::Lazy) => Entry::Archive(id..id + 1, self.eagerness(origin)),
+                _ => Entry::Object(id),
+            });
             self.inputs.objects.push(Object {
                 name: path.clone(),
                 path: path.clone(),
@@ -197,20 +208,40 @@ impl<'a> Reader<'a> {
 
     fn add_archive(&mut self, file: &File, archive: &Archive, origin: Origin) -> Result<()> {
         let members = match self.archives.get(&file.path) {
+            Some(_) if matches!(origin, Origin::Hint { .. }) => return Ok(()),
             Some(members) => members.clone(),
             None => self.add_members(file, archive, origin)?,
         };
+        let eagerly = self.eagerness(origin);
+        self.inputs.entries.push(Entry::Archive(members, eagerly));
+        Ok(())
+    }
+
+    fn eagerness(&self, origin: Origin) -> Eagerly {
         let all_load = self.options.flags.last_of(&["-all_load", "-noall_load"]);
-        let eagerly = match origin {
+        match origin {
             Origin::Hint { force: true } => Eagerly::All("-force_load_swift_libs"),
             Origin::Hint { force: false } => Eagerly::None,
             Origin::CommandLine(Load::Force) => Eagerly::All("-force_load"),
             _ if all_load == Some("-all_load") => Eagerly::All("-all_load"),
             _ if self.options.has("-ObjC") => Eagerly::ObjectiveC,
             _ => Eagerly::None,
-        };
-        self.inputs.entries.push(Entry::Archive(members, eagerly));
-        Ok(())
+        }
+    }
+
+    fn is_closed_to_us(&self, contents: &Contents) -> bool {
+        (contents.dylibs().first()).is_some_and(|dylib| !dylib.identity.admits(self.options))
+    }
+
+    fn passes_over(&mut self, name: &str, contents: &Contents) -> bool {
+        match contents {
+            Contents::OtherArchitecture(why) if !self.options.has("-arch_errors_fatal") => {
+                let warning = format!("ignoring {name}: {why}");
+                self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+                true
+            }
+            _ => false,
+        }
     }
 
     fn add_members(
@@ -225,9 +256,10 @@ impl<'a> Reader<'a> {
             let (digest, contents) = self.contents_of(blob)?;
             let name = format!("{}({})", file.path, member.name);
             match *contents {
-                Contents::Native(_) | Contents::Bitcode(_) => {}
-                Contents::Invalid(_) if matches!(origin, Origin::Hint { .. }) => continue,
-                Contents::Invalid(_) | Contents::Unsupported(_) => check_usable(&name, &contents)?,
+                Contents::Native(..) | Contents::Bitcode(_) => {}
+                Contents::Invalid(_) | Contents::OtherArchitecture(_) if matches!(origin, Origin::Hint { .. }) => continue,
+                _ if self.passes_over(&file.path, &contents) => continue,
+                Contents::Invalid(_) | Contents::OtherArchitecture(_) | Contents::Unsupported(_) => check_usable(&name, &contents)?,
                 // Archives also carry files that are not for the linker.
                 Contents::Unknown | Contents::Dylibs(_) | Contents::Program(_) => continue,
             }
@@ -251,7 +283,7 @@ impl<'a> Reader<'a> {
 
 fn check_usable(name: &str, contents: &Contents) -> Result<()> {
     match contents {
-        Contents::Invalid(why) => Err(failed(format!("{name}: {why}"))),
+        Contents::Invalid(why) | Contents::OtherArchitecture(why) => Err(failed(format!("{name}: {why}"))),
         Contents::Unsupported(why) => Err(unsupported(format!("{name} {why}"))),
         Contents::Unknown => Err(failed(format!(
             "{name}: is empty, truncated, or not an object, an archive or a library"

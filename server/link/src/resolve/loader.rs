@@ -1,6 +1,7 @@
-//! Walks the inputs in order, and loads archive members as lld does.
+//! Walks the inputs in order, and loads archive members.
 
 use ltod_jobs::{Symbol, SymbolKind};
+use rustc_hash::FxHashSet;
 
 use super::{
     Duplicate, Loaded,
@@ -8,11 +9,16 @@ use super::{
 };
 use crate::read::{Eagerly, Entry, ExportKind, Inputs, ObjectId};
 
-const OBJC_CLASS_PREFIX: &str = "_OBJC_CLASS_$_";
+pub const OBJC_CLASS_PREFIX: &str = "_OBJC_CLASS_$_";
 
 pub struct Loader<'a> {
     inputs: &'a Inputs,
     is_loaded: Vec<bool>,
+    /// It loads although nothing may refer to it.
+    is_unconditional: Vec<bool>,
+    /// What those define. Apple's linker reads them all before it searches an archive.
+    promised: FxHashSet<&'a str>,
+    strips_dead_code: bool,
     pub table: Table<'a>,
     /// An object comes after the members that it pulls in.
     pub order: Vec<Loaded>,
@@ -20,14 +26,27 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(inputs: &'a Inputs) -> Self {
-        Self {
+    pub fn new(inputs: &'a Inputs, strips_dead_code: bool) -> Self {
+        let mut loader = Self {
             inputs,
             is_loaded: vec![false; inputs.objects.len()],
+            is_unconditional: vec![false; inputs.objects.len()],
+            promised: FxHashSet::default(),
+            strips_dead_code,
             table: Table::default(),
             order: Vec::new(),
             duplicates: Vec::new(),
+        };
+        let has_archive = (inputs.entries.iter()).any(|entry| matches!(entry, Entry::Archive(..)));
+        for entry in &inputs.entries {
+            for (object, _) in loader.unconditional(entry) {
+                loader.is_unconditional[object] = true;
+                let defined = loader.definitions(object).filter(|_| has_archive);
+                let defined = defined.filter(|it| it.kind == SymbolKind::Defined);
+                loader.promised.extend(defined.map(|it| it.name.as_str()));
+            }
         }
+        loader
     }
 
     /// A reference from the command line, or from code that LTO generated.
@@ -50,13 +69,16 @@ impl<'a> Loader<'a> {
     }
 
     pub fn add(&mut self, entry: &Entry) {
+        for (object, reason) in self.unconditional(entry) {
+            self.load(object, reason);
+        }
         match entry {
-            Entry::Object(object) => self.load(*object, None),
-            Entry::Archive(members, eagerly) => {
-                self.load_eagerly(members.clone(), *eagerly);
+            Entry::Object(_) => {}
+            Entry::Archive(members, _) => {
                 for member in members.clone() {
                     for symbol in self.definitions(member) {
-                        if !self.is_loaded[member] && self.table.offer(&symbol.name, member) {
+                        let is_wanted = !self.is_loaded[member] && !self.promised.contains(&*symbol.name);
+                        if is_wanted && self.table.offer(&symbol.name, member) {
                             self.load(member, Some(&symbol.name));
                         }
                     }
@@ -73,22 +95,22 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn load_eagerly(&mut self, members: std::ops::Range<ObjectId>, eagerly: Eagerly) {
-        match eagerly {
-            Eagerly::None => {}
-            Eagerly::All(flag) => members.for_each(|member| self.load(member, Some(flag))),
-            Eagerly::ObjectiveC => {
-                for member in members.clone() {
-                    let mut names = self.definitions(member).map(|symbol| &symbol.name);
-                    if let Some(class) = names.find(|name| name.starts_with(OBJC_CLASS_PREFIX)) {
-                        self.load(member, Some(class));
-                    }
-                }
-                for member in members {
-                    if self.inputs.objects[member].table().has_categories {
-                        self.load(member, Some("-ObjC"));
-                    }
-                }
+    /// Each with the reason for which an archive's member loads.
+    fn unconditional(&self, entry: &Entry) -> Vec<(ObjectId, Option<&'a str>)> {
+        match entry {
+            Entry::Object(object) => vec![(*object, None)],
+            Entry::Archive(_, Eagerly::None) | Entry::Libraries(_) => Vec::new(),
+            Entry::Archive(members, Eagerly::All(flag)) => {
+                members.clone().map(|member| (member, Some(*flag))).collect()
+            }
+            Entry::Archive(members, Eagerly::ObjectiveC) => {
+                let classes = members.clone().filter_map(|member| {
+                    let mut names = self.definitions(member).map(|symbol| &*symbol.name);
+                    Some((member, Some(names.find(|it| it.starts_with(OBJC_CLASS_PREFIX))?)))
+                });
+                let has_categories = |it: &ObjectId| self.inputs.objects[*it].table().has_categories;
+                let categories = members.clone().filter(has_categories);
+                classes.chain(categories.map(|member| (member, Some("-ObjC")))).collect()
             }
         }
     }
@@ -135,12 +157,20 @@ impl<'a> Loader<'a> {
         for symbol in self.definitions(id) {
             let definition = Definition::new(symbol, id, object.hidden);
             let clash = (self.table).define(&symbol.name, definition, !object.is_bitcode());
-            if let Some(first) = clash.and_then(|earlier| earlier.owner) {
-                self.duplicates.push(Duplicate {
-                    symbol: symbol.name.clone(),
-                    objects: [first, id],
-                });
+            let Some(first) = clash.and_then(|earlier| earlier.owner) else {
+                continue;
+            };
+            // Apple's linker then takes the one that comes first on the command line.
+            let is_searched = !self.is_unconditional[first] || !self.is_unconditional[id];
+            let overruled = (self.strips_dead_code && is_searched).then_some(first.max(id));
+            if overruled == Some(first) {
+                self.table.overrule(&symbol.name, definition);
             }
+            self.duplicates.push(Duplicate {
+                symbol: symbol.name.clone(),
+                objects: [first, id],
+                overruled,
+            });
         }
     }
 }

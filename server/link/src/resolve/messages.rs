@@ -6,13 +6,23 @@ use super::Resolved;
 use crate::{diagnostics::Diagnostics, options::Flags, read::Inputs};
 
 impl Resolved {
-    pub fn report_duplicates(&self, inputs: &Inputs, diagnostics: &mut Diagnostics) {
+    /// With `-dead_strip` a duplicate that nothing reaches is no error. Only the emitter can tell,
+    /// and only of one that LTO leaves alone.
+    pub fn report_duplicates(&self, inputs: &Inputs, flags: &Flags, diagnostics: &mut Diagnostics) {
+        let modules = self.modules.iter().filter(|_| !self.duplicates.is_empty());
+        let symbols = modules.flat_map(|module| &inputs.objects[module.object].table().symbols);
+        let in_bitcode: BTreeSet<_> = symbols.map(|symbol| &symbol.name).collect();
         for duplicate in &self.duplicates {
             let [first, second] = (duplicate.objects).map(|id| &inputs.objects[id].name);
-            diagnostics.error(&format!(
+            let message = format!(
                 "duplicate symbol: {}\n>>> defined in {first}\n>>> defined in {second}",
                 duplicate.symbol
-            ));
+            );
+            if duplicate.overruled.is_some() {
+                diagnostics.warning(&message);
+            } else if !flags.has("-dead_strip") || in_bitcode.contains(&duplicate.symbol) {
+                diagnostics.error(&message);
+            }
         }
     }
 

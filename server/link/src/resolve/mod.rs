@@ -18,7 +18,16 @@ use crate::{
     read::{Inputs, ObjectId},
 };
 
-const MADE_BY_THE_EMITTER: [&str; 3] = ["_objc_msgSend$", "section$", "segment$"];
+pub const SELECTOR_STUB: &str = "_objc_msgSend$";
+pub const CLASS_STUB: &str = "_objc_msgSendClass$";
+pub const MADE_BY_THE_EMITTER: [&str; 3] = [SELECTOR_STUB, "section$", "segment$"];
+
+/// The selector and the class's symbol in the name of a class message's stub.
+pub fn class_stub(name: &str) -> Option<(&str, &str)> {
+    let rest = name.strip_prefix(CLASS_STUB)?;
+    let (selector, class) = rest.split_at(rest.find(loader::OBJC_CLASS_PREFIX)?);
+    Some((selector.strip_suffix('$')?, class))
+}
 
 pub struct Loaded {
     pub object: ObjectId,
@@ -29,6 +38,8 @@ pub struct Loaded {
 pub struct Duplicate {
     pub symbol: String,
     pub objects: [ObjectId; 2],
+    /// The one that gives way, where that is no error.
+    pub overruled: Option<ObjectId>,
 }
 
 /// A bitcode object in the link.
@@ -50,13 +61,17 @@ pub struct Resolved {
     pub used_libraries: BTreeSet<usize>,
     /// Symbols that are hidden because their definition is from a `-load_hidden` archive.
     pub hidden_symbols: BTreeSet<String>,
+    /// The stubs of class messages that native code calls.
+    pub class_stubs: BTreeSet<String>,
+    /// In a flat namespace: symbols of libraries that the output loads only through others.
+    pub indirect_imports: BTreeSet<String>,
     /// A symbol that the output of LTO refers to, and that nothing defines.
     pub undefined: Option<String>,
 }
 
 /// `generated` holds the symbols that the output of LTO refers to, once there is any.
 pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>) -> Resolved {
-    let mut loader = Loader::new(inputs);
+    let mut loader = Loader::new(inputs, options.has("-dead_strip"));
     options.roots.iter().for_each(|root| loader.require(root));
     inputs.entries.iter().for_each(|entry| loader.add(entry));
     for (name, hidden) in header_symbols(options.kind) {
@@ -66,7 +81,8 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
         loader.provide(&alias.name, false);
     }
     generated.iter().for_each(|name| loader.require(name));
-    if uses_selector_stubs(inputs, &loader.order, generated) {
+    let class_stubs = require_classes(&mut loader, inputs, generated);
+    if !class_stubs.is_empty() || uses_selector_stubs(inputs, &loader.order, generated) {
         loader.require("_objc_msgSend");
     }
 
@@ -92,20 +108,56 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
             matches!(table.get(name).state, State::Defined(won) if won.owner == Some(id) && won.hidden)
         })
     });
+    let reachable = options.is_flat().then(|| inputs.libraries.reachable_exports());
+    let indirect_imports: BTreeSet<_> = (reachable.into_iter().flatten())
+        .filter(|name| matches!(table.get(name).state, State::Undefined))
+        .map(String::from)
+        .collect();
     let is_undefined = |name: &&String| {
         matches!(table.get(name).state, State::Undefined)
+            && !class_stubs.contains(*name)
+            && !indirect_imports.contains(*name)
             && !MADE_BY_THE_EMITTER.iter().any(|it| name.starts_with(it))
             && !options.flags.values("-U").any(|allowed| allowed == *name)
     };
     Resolved {
         undefined: generated.iter().find(is_undefined).cloned(),
         modules: modules.collect(),
+ class_stubs,
+ indirect_imports,
         parts: order::parts(inputs, loaded, table),
         used_libraries: used_libraries.collect(),
         hidden_symbols: hidden_symbols.cloned().collect(),
         duplicates: loader.duplicates,
         loaded: loader.order,
     }
+}
+
+/// A class message's stub refers to its class. Returns the stubs that are to be made.
+fn require_classes<'a>(
+    loader: &mut Loader<'a>,
+    inputs: &'a Inputs,
+    generated: &'a BTreeSet<String>,
+) -> BTreeSet<String> {
+    let mut stubs = BTreeSet::new();
+    let mut require = |loader: &mut Loader<'a>, name: &'a String, is_native: bool| {
+        if let Some((_, class)) = class_stub(name)
+            && matches!(loader.table.get(name).state, State::Undefined)
+        {
+            loader.require(class);
+            stubs.extend(is_native.then(|| name.clone()));
+        }
+    };
+    generated.iter().for_each(|name| require(loader, name, true));
+    let mut next = 0;
+    while let Some(loaded) = loader.order.get(next) {
+        let object = &inputs.objects[loaded.object];
+        for symbol in &object.table().symbols {
+            require(loader, &symbol.name, !object.is_bitcode());
+        }
+        next += 1;
+    }
+    stubs
 }
 
 /// The names that the emitter gives the Mach-O header, and whether each is hidden.
@@ -127,7 +179,7 @@ fn uses_selector_stubs(inputs: &Inputs, loaded: &[Loaded], generated: &BTreeSet<
         .map(|symbol| &symbol.name);
     names
         .chain(generated)
-        .any(|name| name.starts_with("_objc_msgSend$"))
+        .any(|name| name.starts_with(SELECTOR_STUB))
 }
 
 impl Resolved {

@@ -106,6 +106,10 @@ impl<'a> Table<'a> {
         None
     }
 
+    pub fn overrule(&mut self, name: &'a str, new: Definition) {
+        *self.state(name, false) = State::Defined(new);
+    }
+
     /// Returns the archive member that the reference loads.
     pub fn refer(&mut self, name: &'a str, native: bool) -> Option<ObjectId> {
         match self.state(name, native) {

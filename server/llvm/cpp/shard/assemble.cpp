@@ -137,6 +137,16 @@ void addInitializers(Module &M, const Recipe &Plan, ArrayRef<GlobalValue *> Glob
   }
 }
 
+/// An alias of another shard's variable becomes the address that it stands for. As a declaration,
+/// passes would take it for another object.
+void dissolveImportedAliases(Module &M) {
+  for (GlobalAlias &Alias : make_early_inc_range(M.aliases()))
+    if (Alias.hasAvailableExternallyLinkage()) {
+      Alias.replaceAllUsesWith(Alias.getAliasee());
+      Alias.eraseFromParent();
+    }
+}
+
 /// LLVM knows by its name that a personality does nothing where nothing is caught. Under a shared
 /// name it would get tables.
 void dropIdlePersonality(Function &F) {
@@ -180,6 +190,7 @@ assemble(const Recipe &Plan, const std::optional<Positions> &Hidden, LLVMContext
   appendToUsed(*M, Used);
   appendToCompilerUsed(*M, CompilerUsed);
   listCompileUnits(*M, Plan, Pieces);
+  dissolveImportedAliases(*M);
   return M;
 }
 
@@ -201,7 +212,9 @@ void finishNames(Module &M, const Recipe &Plan) {
     Alias->setThreadLocalMode(Global->getThreadLocalMode());
     Alias->setVisibility(GlobalValue::HiddenVisibility);
     // Or Apple's linker would strip the source name as a dead atom of no size.
-    if (Plan.ForAppleLinker)
+    // A label of the assembler's never reaches the linker.
+    bool HasOwnSymbol = !Global->hasPrivateLinkage() && !Name.starts_with("\1L");
+    if (Plan.ForAppleLinker && HasOwnSymbol)
       M.appendModuleInlineAsm((".alt_entry \"_" + *AliasName + "\"").str());
   }
 }

@@ -104,4 +104,21 @@ void rescueStatics(Module &M) {
     }
 }
 
+void rescueNestedFunctions(Module &M) {
+  constexpr unsigned ScopeOperand = 1;
+  DenseSet<const DISubprogram *> Emitted;
+  for (const Function &F : M)
+    Emitted.insert(F.getSubprogram());
+  for (Function &F : M) {
+    DISubprogram *Nested = F.isDeclaration() ? nullptr : F.getSubprogram();
+    if (!Nested || Nested->getDeclaration())
+      continue;
+    while (auto *Scope = dyn_cast_or_null<DILocalScope>(Nested->getScope())) {
+      if (Emitted.contains(Scope->getSubprogram()))
+        break;
+      Nested->replaceOperandWith(ScopeOperand, Scope->getSubprogram()->getScope());
+    }
+  }
+}
+
 } // namespace ltod::shard

@@ -23,4 +23,7 @@ void listCompileUnits(llvm::Module &M, const Recipe &Plan,
 /// static moves to its unit's scope.
 void rescueStatics(llvm::Module &M);
 
+/// dsymutil would drop a function that is described within one that has no code in this shard.
+void rescueNestedFunctions(llvm::Module &M);
+
 } // namespace ltod::shard

@@ -29,7 +29,7 @@ uint32_t when(bool Holds, uint32_t Flag) { return Holds ? Flag : 0; }
 /// Gathers the globals that one definition refers to.
 class References {
 public:
-  explicit References(const SourceModule &Source) : Source(Source) {}
+  References(const SourceModule &Source, const GlobalValue &User) : Source(Source), User(User) {}
 
   void add(const Value *Operand, bool MustBeNear = false) {
     auto *C = dyn_cast_or_null<Constant>(Operand);
@@ -41,7 +41,11 @@ public:
       return note(Global, manner::Address | when(MustBeNear, manner::Near), 0);
     if (!Seen[MustBeNear].insert(C).second)
       return;
-    // x86-64 cannot relocate a difference between symbols of two objects.
+    if (!MustBeNear && isFarRelativePointer(*C)) {
+      add(C->getOperand(0));
+      return add(C->getOperand(1), true);
+    }
+    // Any other difference may have to be known when it is assembled.
     MustBeNear |= Operator::getOpcode(C) == Instruction::Sub;
     for (const Value *Part : C->operands())
       add(Part, MustBeNear);
@@ -61,7 +65,30 @@ public:
   }
 
 private:
+  static const GlobalValue *baseOf(const Value *Number) {
+    auto *Address = dyn_cast<PtrToIntOperator>(Number);
+    const Value *Pointer = Address ? Address->getPointerOperand() : nullptr;
+    auto *Place = dyn_cast_or_null<GEPOperator>(Pointer);
+    return dyn_cast_or_null<GlobalValue>(Place ? Place->getPointerOperand() : Pointer);
+  }
+
+  /// LLVM turns a private pointer into a reference to the GOT, if it sees the definition.
+  static bool standsForGOTEntry(const GlobalValue &Global) {
+    auto *Variable = dyn_cast<GlobalVariable>(&Global);
+    return Variable && Variable->hasLocalLinkage() && Variable->hasGlobalUnnamedAddr() &&
+           Variable->isConstant() && isa<GlobalValue>(Variable->getInitializer());
+  }
+
+  /// A variable's distance to a symbol, which may lie in any object.
+  bool isFarRelativePointer(const Constant &C) const {
+    if (Operator::getOpcode(&C) != Instruction::Sub || !isa<GlobalVariable>(User))
+      return false;
+    const GlobalValue *Target = baseOf(C.getOperand(0));
+    return Target && !standsForGOTEntry(*Target) && baseOf(C.getOperand(1)) == &User;
+  }
+
   const SourceModule &Source;
+  const GlobalValue &User;
   SmallMapVector<uint32_t, GlobalUse, 16> All;
   SmallPtrSet<const Constant *, 16> Seen[2];
 };
@@ -122,6 +149,16 @@ bool helpsTheInliner(const Value *Argument) {
   return isa<Constant>(Argument) || isa<AllocaInst>(Argument->stripInBoundsConstantOffsets());
 }
 
+/// A runtime reads the one table that code generation makes of all of these in a module.
+bool entersStackMaps(const Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  return Call && is_contained({Intrinsic::experimental_stackmap,
+                               Intrinsic::experimental_patchpoint,
+                               Intrinsic::experimental_patchpoint_void,
+                               Intrinsic::experimental_gc_statepoint},
+                              Call->getIntrinsicID());
+}
+
 void summarizeBody(Function &F, References &Found, GlobalSummary &Into) {
   bool IsOpaque = F.hasOptNone() || F.hasFnAttribute(Attribute::Naked) || F.isPresplitCoroutine();
   bool Unwinds = IsOpaque, CanBeCopied = !F.hasPrefixData() && !F.hasPrologueData();
@@ -162,6 +199,9 @@ void summarizeBody(Function &F, References &Found, GlobalSummary &Into) {
                    when(Cold.contains(I.getParent()), manner::Cold),
                1);
   }
+  // To the planner that table is like a label of assembly, whose definers stay together.
+  if (F.hasGC() || any_of(instructions(F), entersStackMaps))
+    Into.Assembly += "__LLVM_StackMaps:\n";
   // A resume passes on only what some call threw.
   Into.Traits |= when(Unwinds, trait::UnwindsItself);
   // A single block has half as much again to spend.
@@ -316,7 +356,7 @@ std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source) {
                    when(Global->hasHiddenVisibility(), trait::Hidden) |
                    when(Global->isDSOLocal(), trait::DSOLocal) |
                    when(Global->hasGlobalUnnamedAddr(), trait::UnnamedAddress);
-    References Found(Source);
+    References Found(Source, *Global);
     bool IsAlias = !isa<Function, GlobalVariable>(Global);
     for (const Value *Operand : Global->operands())
       Found.add(Operand, IsAlias);
@@ -332,7 +372,10 @@ std::vector<GlobalSummary> summarizeGlobals(SourceModule &Source) {
       Into.Kind = GlobalSummary::Alias;
       auto *Alias = dyn_cast<GlobalAlias>(Global);
       bool IsPlain = Alias && isa<Function, GlobalVariable>(Alias->getAliasee());
-      Into.Traits |= when(IsPlain, trait::PlainAlias);
+      auto *Place = Alias ? dyn_cast<GEPOperator>(Alias->getAliasee()) : nullptr;
+      bool IsOffset = Place && Place->hasAllConstantIndices() && !Alias->isThreadLocal() &&
+                      isa<GlobalVariable>(Place->getPointerOperand());
+      Into.Traits |= when(IsPlain, trait::PlainAlias) | when(IsOffset, trait::OffsetAlias);
     }
     Into.Uses = Found.take();
     if (!isa<Function>(Global))

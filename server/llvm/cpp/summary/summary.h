@@ -36,6 +36,7 @@ enum : uint32_t {
   ObjCLiteral = 1 << 24,
   Annotation = 1 << 25,
   PlainAlias = 1 << 26,
+  OffsetAlias = 1 << 27,
 };
 } // namespace trait
 

@@ -27,7 +27,12 @@ pub fn run(selection: &Selection, servers: &mut Servers, results: &mut Results) 
             Section::Warm => check.warmed()?,
             Section::Explain => check.explained()?,
             Section::Runtime => check.runtime(servers.of(program))?,
-            Section::Cold | Section::Edit | Section::Series | Section::Thin | Section::Scale | Section::Minsize => {}
+            Section::Cold
+            | Section::Edit
+            | Section::Series
+            | Section::Thin
+            | Section::Scale
+            | Section::Minsize => {}
         }
     }
     Ok(())

@@ -17,7 +17,15 @@ pub fn programs(section: Section) -> &'static [Program] {
         Section::Series => &[Libgit2, SpirvTools],
         Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
         Section::Scale => &GENERATED,
-        Section::Minsize => &[Lua, QuickJs, Libgit2, SpirvTools, Ripgrep, Generated(1), Generated(10)],
+        Section::Minsize => &[
+            Lua,
+            QuickJs,
+            Libgit2,
+            SpirvTools,
+            Ripgrep,
+            Generated(1),
+            Generated(10),
+        ],
         Section::Sizes | Section::Exact | Section::Dsym => &Program::REAL,
         Section::Runtime => &[Lua, QuickJs, SpirvTools],
     }

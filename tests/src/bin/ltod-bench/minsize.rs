@@ -85,7 +85,12 @@ fn dictionary(round: &mut Round, stage: &Stage, server: &Server) -> Result<()> {
         let status = Process(server.pid()).read("status");
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
         let kilobytes = peak.and_then(|peak| peak.split_whitespace().next());
-        anyhow::Ok(kilobytes.context("the server has no peak")?.parse::<f64>()? / 1024.0)
+        anyhow::Ok(
+            kilobytes
+                .context("the server has no peak")?
+                .parse::<f64>()?
+                / 1024.0,
+        )
     };
     let idle = peak_megabytes()?;
     let relink = measure(stage.ltod(server));

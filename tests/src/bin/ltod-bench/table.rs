@@ -118,7 +118,9 @@ pub fn markdown(results: &Results) -> String {
         );
         text.extend(rows.iter().map(Row::markdown));
     }
-    text + &listings::minsize_sizes(results) + &listings::cxx_edits(results) + &listings::projection(results)
+    text + &listings::minsize_sizes(results)
+        + &listings::cxx_edits(results)
+        + &listings::projection(results)
 }
 
 fn times(results: &Results) -> String {

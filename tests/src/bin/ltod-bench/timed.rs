@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ltod_tests::{MachO, Server};
 use ltod_tests::corpus::{Program, Stage, Variant, text_of};
+use ltod_tests::{MachO, Server};
 
 use crate::jobs::{Jobs, PROJECTED_CORES};
 use crate::measure::{Measured, attempt, measure};
@@ -20,7 +20,11 @@ const UNCHANGED_RELINKS: usize = 7;
 pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results) -> Result<()> {
     for program in inputs::timed_programs() {
         let has = |section| selection.has(section, program);
-        let mut round = Round { program, prefix: "", results };
+        let mut round = Round {
+            program,
+            prefix: "",
+            results,
+        };
         let with_ltod = [
             Section::Cold,
             Section::Edit,
@@ -40,7 +44,11 @@ pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results
     for &program in inputs::programs(Section::Minsize) {
         if selection.has(Section::Minsize, program) {
             let prefix = minsize::PREFIX;
-            minsize::round(Round { program, prefix, results })?;
+            minsize::round(Round {
+                program,
+                prefix,
+                results,
+            })?;
         }
     }
     Ok(())
@@ -135,7 +143,10 @@ impl Round<'_> {
     pub fn record_sizes(&mut self, name: &str, binary: &Path) -> Result<()> {
         let text = text_of(&MachO::open(binary)).len();
         self.record(&format!("{name}/text_bytes"), text as f64)?;
-        self.record(&format!("{name}/file_bytes"), fs::metadata(binary)?.len() as f64)
+        self.record(
+            &format!("{name}/file_bytes"),
+            fs::metadata(binary)?.len() as f64,
+        )
     }
 
     pub fn record_jobs(&mut self, cold: &Measured) -> Result<()> {
@@ -180,7 +191,10 @@ impl Round<'_> {
         self.record(&format!("{name}/uploaded_blobs"), count("uploaded_blobs"))?;
         let explaining = link.spent_on(&["record", "history"]) / link.seconds;
         self.record(&format!("{name}/explain_percent"), 100.0 * explaining)?;
-        self.record(&format!("{name}/outlined_percent"), percent("shards_outlined"))?;
+        self.record(
+            &format!("{name}/outlined_percent"),
+            percent("shards_outlined"),
+        )?;
         self.record(
             &format!("{name}/written_percent"),
             percent("shards_written"),

@@ -164,6 +164,9 @@ impl<'a> Document<'a> {
                 ("allowable-clients", "clients"),
                 ("allowable_clients", "clients"),
             ]),
+            parent_umbrella: (self.scalar("parent-umbrella", "parent-umbrella", "umbrella"))
+                .or_else(|| self.scalar("parent-umbrella", "parent_umbrellas", "umbrella"))
+                .map(Into::into),
         };
         let mut reexports = self.listed(&[
             ("exports", "re-exports"),
@@ -176,7 +179,8 @@ impl<'a> Document<'a> {
             identity,
             exports: self.exports(),
             reexports,
-            rpaths: self.listed(&[("rpaths", "paths")]),
+            dependencies: Vec::new(),
+ rpaths: self.listed(&[("rpaths", "paths")]),
         })
     }
 

@@ -11,9 +11,8 @@ use crate::table::{Figure, Row, seconds};
 
 pub fn minsize(results: &Results) -> Vec<Row> {
     let get = |program, name: &str| results.median(program, &format!("{PREFIX}{name}"));
-    let growth = |program, peer: Option<f64>| {
-        Some(100.0 * (get(program, "ltod/text_bytes")? / peer? - 1.0))
-    };
+    let growth =
+        |program, peer: Option<f64>| Some(100.0 * (get(program, "ltod/text_bytes")? / peer? - 1.0));
     let over_smaller = |it| growth(it, results.best_peer(it, PREFIX, "text_bytes"));
     let over_folded = |it| growth(it, get(it, "icf/text_bytes"));
     let sum: Option<f64> = Program::REAL.into_iter().map(over_folded).sum();
@@ -36,7 +35,12 @@ pub fn minsize(results: &Results) -> Vec<Row> {
 
     let speedup = |what: String, program, name, target| {
         let peer = results.best_peer(program, PREFIX, "seconds");
-        Row::new(what, "x", AtLeast(target), times_faster(get(program, name), peer))
+        Row::new(
+            what,
+            "x",
+            AtLeast(target),
+            times_faster(get(program, name), peer),
+        )
     };
     for program in EDITED {
         let what = format!("One function of {program} edited");
@@ -47,13 +51,31 @@ pub fn minsize(results: &Results) -> Vec<Row> {
     let compiled = get(Libgit2, "series/compiled_percent");
     let compiled = compiled.zip(get(Libgit2, "series/outlined_percent"));
     let compiled = compiled.map(|(compiled, outlined)| {
-        Figure::new(compiled, format!("outlining writes {outlined:.0}% of the objects again"))
+        Figure::new(
+            compiled,
+            format!("outlining writes {outlined:.0}% of the objects again"),
+        )
     });
-    rows.push(Row::new("Shards compiled in it", "%", AtMost(15.0), compiled));
+    rows.push(Row::new(
+        "Shards compiled in it",
+        "%",
+        AtMost(15.0),
+        compiled,
+    ));
     for program in Program::REAL {
-        rows.push(speedup(format!("Cold link of {program}"), program, "cold/seconds", 1.2));
+        rows.push(speedup(
+            format!("Cold link of {program}"),
+            program,
+            "cold/seconds",
+            1.2,
+        ));
         let serial = serial_part(results, program, PREFIX);
-        rows.push(Row::new("Its serial part, beside lld", "%", AtMost(6.0), serial));
+        rows.push(Row::new(
+            "Its serial part, beside lld",
+            "%",
+            AtMost(6.0),
+            serial,
+        ));
     }
     for (what, name, show) in [
         ("Time", "dictionary/seconds", seconds as fn(f64) -> String),

@@ -1,18 +1,22 @@
-//! The export list that the emitter gets: the user's, with its wildcards expanded.
+//! The lists of symbols that a linker gets: the user's, with their wildcards expanded.
 //!
-//! The emitter would match wildcards against the shards' aliases, and warn that they are hidden.
-//! It would also re-export the matching symbols of libraries from any output, whereas Apple's
-//! linker does that only in a dylib, for those that it uses.
+//! A linker would match wildcards against the shards' aliases, and keep those or warn that they are
+//! hidden. The emitter would also re-export the matching symbols of libraries from any output, whereas
+//! Apple's linker does that only in a dylib, for those that it uses.
 
 use std::collections::BTreeSet;
 
-use ltod_jobs::SymbolKind;
+use anyhow::Result;
+use ltod_jobs::{SymbolKind, symbol_bytes};
+use ltod_shared::SHARD_ALIAS_MARK;
 use rustc_hash::FxHashSet;
 
-use super::Program;
-use crate::options::{Kind, Patterns};
+use super::{Program, patch};
+use crate::{options::{Kind, Patterns, entries}, read::mach_o::text, workspace::Workspace};
 
-pub fn list(program: &Program, patterns: &Patterns) -> String {
+pub const KEPT_LOCALS: &str = "-non_global_symbols_no_strip_list";
+
+pub fn exports(program: &Program, patterns: &Patterns) -> Vec<u8> {
     let native = program.native_objects().filter(|object| !object.hidden);
     let native = native.flat_map(|object| &object.table().symbols);
     let generated = program
@@ -32,8 +36,32 @@ pub fn list(program: &Program, patterns: &Patterns) -> String {
     let matching = names
         .filter(|name| patterns.matches(name))
         .chain(&patterns.literals);
-    let lines: BTreeSet<_> = matching.map(|name| line(name)).collect();
-    lines.into_iter().collect()
+    to_list(matching.map(|name| line(name)).collect())
+}
+
+/// `None` unless the link has such a list.
+pub fn kept_locals(program: &Program, workspace: &Workspace) -> Result<Option<Vec<u8>>> {
+    if !program.options.has(KEPT_LOCALS) {
+        return Ok(None);
+    }
+    let lists = program.options.flags.named(KEPT_LOCALS);
+    let patterns = Patterns::new(lists.flat_map(|list| entries(&list.contents)).collect())?;
+    let mut lines: BTreeSet<_> = patterns.literals.iter().map(|name| line(name)).collect();
+    let native = program.native_objects().map(|object| &object.digest);
+    let objects = native.chain(program.objects.iter().map(|it| &it.stored.digest));
+    for object in objects.filter(|_| patterns.has_wildcards()) {
+        patch::edit_symbols(&mut workspace.read(object)?.to_vec(), |_, name| {
+            let name = text(name);
+            if !name.contains(SHARD_ALIAS_MARK) && patterns.matches(&name) {
+                lines.insert(line(&name));
+            }
+        })?;
+    }
+    Ok(Some(to_list(lines)))
+}
+
+fn to_list(lines: BTreeSet<String>) -> Vec<u8> {
+    symbol_bytes(&String::from_iter(lines)).into()
 }
 
 /// The symbols that a dylib takes from libraries.
@@ -60,7 +88,7 @@ fn line(name: &str) -> String {
     let mut line = String::new();
     for character in name.chars() {
         match character {
-            '*' | '?' | '[' | ']' => line.extend(['\\', character]),
+            '*' | '?' | '[' => line.extend(['[', character, ']']),
             '#' | '\n' | '\r' => line.push('?'),
             _ => line.push(character),
         }
