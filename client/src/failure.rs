@@ -21,7 +21,13 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 5] = [Self::NoBitcode, Self::Flag, Self::Input, Self::Server, Self::Fault];
+    pub const ALL: [Self; 5] = [
+        Self::NoBitcode,
+        Self::Flag,
+        Self::Input,
+        Self::Server,
+        Self::Fault,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -29,7 +35,7 @@ impl Cause {
             Self::Flag => "flag",
             Self::Input => "input",
             Self::Server => "server",
- Self::Fault => "fault",
+            Self::Fault => "fault",
         }
     }
 
@@ -76,7 +82,10 @@ impl Refused {
     /// The user's linker fails too, and these words of its own are worth showing.
     pub fn settled(mut self, stderr: &[u8]) -> Self {
         self.stderr.extend(stderr);
-        Self { stage: None, ..self }
+        Self {
+            stage: None,
+            ..self
+        }
     }
 }
 

@@ -10,14 +10,14 @@ use crate::{
     command_line::{Argument, CommandLine},
     failure::Cause,
     inputs::{Inputs, layout::Kind},
- outputs::staged,
- settings::Settings,
+    outputs::staged,
+    settings::Settings,
     target::Target,
 };
 
 /// Fails if the command line holds a flag that only the user's linker may act on.
 pub fn check_flags(line: &CommandLine) -> Result<()> {
- line.check_known()?;
+    line.check_known()?;
     if let Some(argument) = line.first_with(Fate::WholeLink) {
         return Err(Cause::Flag.because(format!("ltod cannot link with {}", argument.name())));
     }
@@ -42,7 +42,8 @@ pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result
         .collect();
     flags.push(flag("-o", vec![line.final_output().to_owned()]));
     flags.extend(
-        line.llvm_options().into_iter()
+        line.llvm_options()
+            .into_iter()
             // From clang's `-flto-jobs`. The server shares out its own cores.
             .filter(|option| llvm_options::name_of(option) != "threads")
             .map(|option| flag("-mllvm", vec![option])),
@@ -81,8 +82,15 @@ pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Resu
         if is_object && !seen.insert(input.path.clone()) && argument.option.is_some() {
             continue;
         }
-        let load = if is_lazy && is_object && name.is_empty() { Load::Lazy } else { load(name) };
-        described.push(Input { file: Some(inputs.offer(input)), load: load.into() });
+        let load = if is_lazy && is_object && name.is_empty() {
+            Load::Lazy
+        } else {
+            load(name)
+        };
+        described.push(Input {
+            file: Some(inputs.offer(input)),
+            load: load.into(),
+        });
     }
     Ok(described)
 }

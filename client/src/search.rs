@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use ltod_proto::Reexport;
 use ltod_shared::ld64::InputKind;
 
-use crate::{command_line::{Argument, CommandLine}, target};
+use crate::{
+    command_line::{Argument, CommandLine},
+    target,
+};
 
 const DYNAMIC: [&str; 3] = ["tbd", "dylib", "so"];
 
@@ -44,8 +47,14 @@ impl Search {
             search.roots.clear();
         }
         let (libraries, frameworks): (&[_], &[_]) = match target::is_for_driverkit(line) {
-            true => (&["/System/DriverKit/usr/lib"], &["/System/DriverKit/System/Library/Frameworks"]),
-            false => (&["/usr/lib", "/usr/local/lib"], &["/Library/Frameworks", "/System/Library/Frameworks"]),
+            true => (
+                &["/System/DriverKit/usr/lib"],
+                &["/System/DriverKit/System/Library/Frameworks"],
+            ),
+            false => (
+                &["/usr/lib", "/usr/local/lib"],
+                &["/Library/Frameworks", "/System/Library/Frameworks"],
+            ),
         };
         search.library_paths = search.paths(line, "-L", libraries);
         search.framework_paths = search.paths(line, "-F", frameworks);

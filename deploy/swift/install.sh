@@ -59,11 +59,13 @@ write_commands() {
 # Linux's interface, less its availability, describes the runtime that the programs will run on.
 compile_module() {
     local name=$1 built=$modules/$1.swiftmodule intel=x86_64-apple-macos15.0 arm=arm64-apple-macosx15.0
-    mkdir -p "$built"
+    # It stays, since dsymutil copies it into each dSYM.
+    local interface=$prefix/interfaces/$name.swiftinterface
+    mkdir -p "$built" "$prefix/interfaces"
     sed -E -e "/swift-module-flags:/ { s/-target [^ ]+/-target $intel/; s/ -(static|target-min-inlining-version min)\b//g }" \
         -e 's/@backDeployed\([^)]*\)|@available\(macOS [^)]*\*\)//g' \
-        "$swift/lib/swift/linux/$name.swiftmodule"/x86_64-*-gnu.swiftinterface >"$downloads/$name.swiftinterface"
-    "$prefix/bin/frontend" -compile-module-from-interface "$downloads/$name.swiftinterface" -module-name "$name" \
+        "$swift/lib/swift/linux/$name.swiftmodule"/x86_64-*-gnu.swiftinterface >"$interface"
+    "$prefix/bin/frontend" -compile-module-from-interface "$interface" -module-name "$name" \
         -target $intel -parse-stdlib -disable-availability-checking -suppress-warnings \
         -o "$built/x86_64-apple-macos.swiftmodule"
     # Nothing in it but the triple depends on the processor, and these two have one length.

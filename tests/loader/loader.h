@@ -58,6 +58,9 @@ void *resolve(const struct image *image, int ordinal, const char *name, bool may
 void apply_dyld_info(const struct image *image, const struct dyld_info_command *info);
 void apply_chained_fixups(const struct image *image, const uint8_t *fixups);
 
+// swift.c
+void register_swift_metadata(const struct image *image);
+
 // threads.c
 void prepare_thread_locals(struct image *image);
 

@@ -60,6 +60,7 @@ static void initialize(struct image *image) {
     if (!image || image->initialized) return;
     image->initialized = true;
     for (int i = 0; i < image->dylib_count; i++) initialize(image->dylibs[i].image);
+    register_swift_metadata(image);
     for (int i = 0; i < image->section_count; i++) run_section(image, image->sections[i]);
 }
 

@@ -1,6 +1,7 @@
 // libSystem, made of the host's C library and the few functions that only Darwin has.
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +102,7 @@ static void *darwin_symbol(const char *name) {
         {"_atexit", atexit},
         {"_dlopen", open_image},
         {"_dlsym", darwin_dlsym},
+        {"_malloc_size", malloc_usable_size},
         {"_memset_pattern16", memset_pattern16},
         {"_memset_pattern4", memset_pattern4},
         {"_memset_pattern8", memset_pattern8},

@@ -25,6 +25,7 @@ mod process;
 mod project;
 mod running;
 mod server;
+pub mod swift;
 mod target;
 pub mod toolchain;
 mod waiting;

@@ -14,7 +14,16 @@ pub fn loader_command(executable: &Path) -> Command {
     let file = MachO::open(executable);
     let arch = file.arch();
     let loader = build_once("loader", arch, compile_loader);
+    let is_swift = file
+        .imports()
+        .keys()
+        .any(|name| name.starts_with("_swift_"));
     let mut command = match arch {
+        _ if is_swift => {
+            let mut runtime = Command::new(toolchain::swift(&format!("bin/runtime-{arch}")));
+            runtime.arg(loader).env("SWIFT_BACKTRACE", "enable=no");
+            runtime
+        }
         Arch::X86_64 => Command::new(loader),
         Arch::Arm64 => {
             let mut qemu = Command::new("qemu-aarch64");

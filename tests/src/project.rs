@@ -106,8 +106,18 @@ impl Project {
     /// Compiles `dir/name.{c,cpp,m,mm,ll,s,S}` to `dir/name.o`, and returns that name.
     /// The level is `-O2` unless `flags` gives another.
     pub fn compile(&self, source: &str, code: Code, flags: &[&str]) -> String {
+        self.compile_with(&toolchain::llvm("clang"), source, code, flags)
+    }
+
+    pub(crate) fn compile_with(
+        &self,
+        clang: &Path,
+        source: &str,
+        code: Code,
+        flags: &[&str],
+    ) -> String {
         let object = Path::new(source).with_extension("o");
-        let mut clang = self.llvm("clang");
+        let mut clang = self.command(clang);
         clang.args(
             match Path::new(source).extension().and_then(OsStr::to_str) {
                 Some("cpp" | "mm") => self.target.cxx_flags(),

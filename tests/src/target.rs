@@ -79,6 +79,14 @@ impl Target {
         }
     }
 
+    /// The version for which Swift's modules are built.
+    pub fn swift(arch: Arch) -> Self {
+        Self {
+            version: "15.0",
+            ..Self::runnable(arch)
+        }
+    }
+
     pub fn triple(&self) -> String {
         let Self { arch, version, .. } = self;
         match self.platform {

@@ -34,6 +34,11 @@ pub fn rust(tool: &str) -> PathBuf {
     installed(root().join("rust/bin").join(tool))
 }
 
+/// A file of the Swift toolchain: see `deploy/swift/install.sh`.
+pub fn swift(file: &str) -> PathBuf {
+    installed(root().join("swift").join(file))
+}
+
 /// An LLVM tool by its unversioned name: `clang`, `ld64.lld`, `llvm-nm`, `dsymutil`.
 pub fn llvm(tool: &str) -> PathBuf {
     installed(Path::new(LLVM_PREFIX).join("bin").join(tool))

@@ -25,7 +25,11 @@ pub struct Argument {
 
 impl Argument {
     fn new(option: Option<&'static OptionSpec>, values: Vec<String>) -> Self {
-        Self { option, values, is_plugin_option: false }
+        Self {
+            option,
+            values,
+            is_plugin_option: false,
+        }
     }
 
     /// The option's canonical name. It is empty for a plain input.
@@ -68,7 +72,9 @@ impl CommandLine {
 
     pub fn check_known(&self) -> Result<()> {
         let unknown = self.unknown_option.as_ref();
-        unknown.map_or(Ok(()), |word| Err(Cause::Flag.because(format!("unknown option: {word}"))))
+        unknown.map_or(Ok(()), |word| {
+            Err(Cause::Flag.because(format!("unknown option: {word}")))
+        })
     }
 
     /// An unknown option and its values count as inputs, so that another linker can still get them.
@@ -90,7 +96,8 @@ impl CommandLine {
                     pending.push_front((word, depth + 1));
                 }
             } else if !word.starts_with('-') {
-                self.arguments.extend((!word.is_empty()).then(|| Argument::new(None, vec![word])));
+                self.arguments
+                    .extend((!word.is_empty()).then(|| Argument::new(None, vec![word])));
             } else if let Some(option) = take_option(&word, &mut pending)? {
                 self.add_option(option)?;
             } else {
@@ -250,8 +257,8 @@ fn translate_plugin_option(option: &str) -> Argument {
     Argument {
         option: ld64::lookup(name),
         values: vec![value.to_owned()],
- is_plugin_option: true,
- }
+        is_plugin_option: true,
+    }
 }
 
 #[cfg(test)]

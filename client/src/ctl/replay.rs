@@ -42,7 +42,7 @@ impl Replay {
             let pieces = Pieces {
                 downloaded: &pieces,
                 held: &Held::new(Vec::new()),
- slice: None,
+                slice: None,
             };
             fs::create_dir_all(&self.into).with_context(|| self.into.display().to_string())?;
             for output in &outcome.outputs {

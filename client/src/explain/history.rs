@@ -85,10 +85,10 @@ impl History {
         Earlier {
             held: records[0].filter(|digest| self.record_path(*digest).exists()),
             output,
- slice: slice.map(Into::into),
- records,
- }
- }
+            slice: slice.map(Into::into),
+            records,
+        }
+    }
 
     pub fn keep(
         &self,
@@ -123,7 +123,11 @@ impl History {
     }
 
     fn entry(&self, normalized_output: &str, slice: Option<&str>) -> Option<Entry> {
-        read_entry(&self.entries.join(name_for(normalized_output, slice).to_string()))
+        read_entry(
+            &self
+                .entries
+                .join(name_for(normalized_output, slice).to_string()),
+        )
     }
 
     fn record_path(&self, digest: Digest) -> PathBuf {

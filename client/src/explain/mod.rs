@@ -42,13 +42,15 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
     let history = History::new(dir);
     let entry = match &arguments.output {
-        Some(output) => history.of_output(output, arguments.arch.as_deref()).with_context(|| {
-            format!(
-                "no link of {} is known in {}",
-                output.display(),
-                dir.display()
-            )
-        }),
+        Some(output) => history
+            .of_output(output, arguments.arch.as_deref())
+            .with_context(|| {
+                format!(
+                    "no link of {} is known in {}",
+                    output.display(),
+                    dir.display()
+                )
+            }),
         None => history
             .latest()
             .with_context(|| format!("no link is known in {}", dir.display())),

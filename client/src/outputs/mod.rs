@@ -100,7 +100,12 @@ impl Pieces<'_> {
             let Some(arch) = self.slice_of(output) else {
                 return self.write(output, file);
             };
-            let slice = (arch, contents_of(output).map(size_of).fold(0, u64::saturating_add));
+            let slice = (
+                arch,
+                contents_of(output)
+                    .map(size_of)
+                    .fold(0, u64::saturating_add),
+            );
             start = universal::write_with_others(&path, slice, file, |it| self.write(output, it))?;
             Ok(())
         })?;
@@ -108,7 +113,8 @@ impl Pieces<'_> {
     }
 
     fn slice_of(&self, output: &Output) -> Option<&str> {
-        self.slice.filter(|_| output.kind() == OutputKind::LtoObject)
+        self.slice
+            .filter(|_| output.kind() == OutputKind::LtoObject)
     }
 
     fn write(&self, output: &Output, file: &mut File) -> Result<()> {

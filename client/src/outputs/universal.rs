@@ -36,17 +36,28 @@ pub fn write_with_others(
     let old = File::open(path).ok();
     let mut slices = old.as_ref().and_then(slices_of).unwrap_or_default();
     slices.retain(|slice| slice.cpu != cpu);
-    slices.push(Slice { cpu, size, old: None });
+    slices.push(Slice {
+        cpu,
+        size,
+        old: None,
+    });
     slices.sort_by_key(|slice| slice.cpu);
 
     let mut header = vec![macho::FAT_MAGIC, slices.len() as u32];
-    let mut end = (size_of::<macho::FatHeader>() + slices.len() * size_of::<macho::FatArch32>()) as u64;
+    let mut end =
+        (size_of::<macho::FatHeader>() + slices.len() * size_of::<macho::FatArch32>()) as u64;
     let mut own_offset = 0;
     for slice in &slices {
         let offset = file.seek(SeekFrom::Start(end.next_multiple_of(1 << ALIGNMENT)))?;
         end = offset + slice.size;
         u32::try_from(end).context("a universal file cannot pass 4 GiB")?;
-        header.extend([slice.cpu[0], slice.cpu[1], offset as u32, slice.size as u32, ALIGNMENT]);
+        header.extend([
+            slice.cpu[0],
+            slice.cpu[1],
+            offset as u32,
+            slice.size as u32,
+            ALIGNMENT,
+        ]);
         if let Some((mut old, from)) = old.as_ref().zip(slice.old) {
             old.seek(SeekFrom::Start(from))?;
             io::copy(&mut old.take(slice.size), file)?;
@@ -56,7 +67,9 @@ pub fn write_with_others(
         }
     }
     file.rewind()?;
-    file.write_all(&Vec::from_iter(header.into_iter().flat_map(u32::to_be_bytes)))?;
+    file.write_all(&Vec::from_iter(
+        header.into_iter().flat_map(u32::to_be_bytes),
+    ))?;
     Ok(own_offset)
 }
 
@@ -71,5 +84,10 @@ fn slices_of(file: &File) -> Option<Vec<Slice>> {
             old: Some(offset),
         })
     };
-    MachOFatFile32::parse(&cache).ok()?.arches().iter().map(slice).collect()
+    MachOFatFile32::parse(&cache)
+        .ok()?
+        .arches()
+        .iter()
+        .map(slice)
+        .collect()
 }

@@ -52,7 +52,7 @@ impl Settings {
             linker: sources.get("linker").map(program).or_else(default_linker),
             emit_locally: is_second(sources, "emit", ["server", "local"])?,
             fallback: switch(sources, "fallback")?.unwrap_or(true),
- keep_lto_object: switch(sources, "lto_object")?.unwrap_or(true),
+            keep_lto_object: switch(sources, "lto_object")?.unwrap_or(true),
             timeout: parse(sources, "timeout", "a time such as 90s", timeout)?
                 .unwrap_or(DEFAULT_TIMEOUT),
             tuning: tuning(sources)?,

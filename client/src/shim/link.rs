@@ -75,8 +75,13 @@ impl Link<'_> {
         let connecting = runtime.spawn(remote::connect(settings.clone(), Start::IfNeeded));
 
         let started = Instant::now();
-        let memo_file = MemoFile::new(&settings.dir, &working_directory()?, line.final_output(), arch);
- let slice = line.is_slice().then_some(arch.as_str());
+        let memo_file = MemoFile::new(
+            &settings.dir,
+            &working_directory()?,
+            line.final_output(),
+            arch,
+        );
+        let slice = line.is_slice().then_some(arch.as_str());
         let memo = memo_file.load().filter(|_| trust_memo).unwrap_or_default();
         let held = Held::new(memo.outputs);
         let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
@@ -155,7 +160,12 @@ impl Link<'_> {
     }
 
     fn record(&self, request: LinkRequest, mut disk: Disk) {
-        let Some((folder, job)) = self.settings.record.as_ref().zip(request.job.filter(|it| !it.is_trial)) else {
+        let Some((folder, job)) = self
+            .settings
+            .record
+            .as_ref()
+            .zip(request.job.filter(|it| !it.is_trial))
+        else {
             return;
         };
         let exchanges = std::mem::take(&mut disk.exchanges);
@@ -250,7 +260,10 @@ impl Link<'_> {
         pieces: &Pieces,
         inputs: &Inputs,
     ) -> Result<Option<Prepared>> {
-        let plan = outcome.local_finish.as_ref().context("the server sent no objects")?;
+        let plan = outcome
+            .local_finish
+            .as_ref()
+            .context("the server sent no objects")?;
         let is_trial = self.finisher == Finisher::Trial;
         let is_kept = self.line.has("-object_path_lto") || plan.has_default_lto_path;
         let kept_at = self.lto_path().filter(|_| is_kept && !is_trial);
@@ -280,8 +293,8 @@ impl Link<'_> {
             inputs,
             working_directory: &working_directory()?,
             plan,
- is_trial,
- };
+            is_trial,
+        };
         // The name that Apple's linker gives an object that is not kept.
         let name = kept_at.unwrap_or("/tmp/lto.o");
         finish.run(

@@ -42,9 +42,9 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let mut shim = Shim {
         settings: Settings::new(&sources)?,
         report: Report::default(),
- parsed: None,
- started,
- };
+        parsed: None,
+        started,
+    };
     let line = CommandLine::parse_leniently(arguments).map_err(Refused::by_shim);
     let result = line.and_then(|line| shim.link(&Rc::new(line)));
     let result = match result.map_err(anyhow::Error::downcast::<Refused>) {
@@ -76,7 +76,10 @@ impl Shim {
         }
         let found: Vec<_> = line.inputs().map(|input| search.input(input)).collect();
         let paths: Vec<_> = found.iter().flatten().cloned().collect();
-        self.parsed = Some(Parsed { line: line.clone(), paths: paths.clone() });
+        self.parsed = Some(Parsed {
+            line: line.clone(),
+            paths: paths.clone(),
+        });
         // Whatever was not found is that linker's business too.
         if self.settings.linker.is_some() && !paths.iter().any(|path| inputs::holds_bitcode(path)) {
             return Err(Cause::NoBitcode.because("the link has no bitcode"));
@@ -100,7 +103,10 @@ impl Shim {
             target: &target,
             finisher,
         };
-        let summary = match link.run(&mut search, &mut self.report).map_err(anyhow::Error::downcast) {
+        let summary = match link
+            .run(&mut search, &mut self.report)
+            .map_err(anyhow::Error::downcast)
+        {
             Ok(summary) => summary,
             Err(Ok(refused)) => self.finish_instead(link, &mut search, refused)?,
             Err(Err(error)) => return Err(error),
@@ -111,9 +117,9 @@ impl Shim {
             text::print_stderr(statistics::format(&self.report, &summary, size));
         }
         Ok(())
- }
+    }
 
- fn finisher(&mut self, line: &CommandLine) -> Result<Finisher> {
+    fn finisher(&mut self, line: &CommandLine) -> Result<Finisher> {
         let flag = line.first_with(Fate::LocalFinish);
         let reason = flag.map(|flag| format!("ltod's own emitter cannot honour {}", flag.name()));
         if reason.is_none() && !self.settings.emit_locally {

@@ -19,7 +19,11 @@ use crate::{
 
 impl Shim {
     /// Becomes the user's linker where it can.
-    pub(super) fn hand_over(&mut self, error: &anyhow::Error, arguments: &[OsString]) -> Result<ExitCode> {
+    pub(super) fn hand_over(
+        &mut self,
+        error: &anyhow::Error,
+        arguments: &[OsString],
+    ) -> Result<ExitCode> {
         let Handover { cause, reason } = error.downcast_ref().expect("the caller checked");
         let reason = match cause {
             Cause::Server => format!("cannot use {}: {reason}", self.settings.server_name()),
@@ -42,20 +46,37 @@ impl Shim {
     }
 
     /// After the emitter has refused a link, the user's linker gets the generated code.
-    pub(super) fn finish_instead(&mut self, link: Link, search: &mut Search, refused: Refused) -> Result<Summary> {
+    pub(super) fn finish_instead(
+        &mut self,
+        link: Link,
+        search: &mut Search,
+        refused: Refused,
+    ) -> Result<Summary> {
         let has_code = matches!(refused.stage, Some(Refusal::Emitter | Refusal::Undefined));
         if !has_code || self.judge().is_none() {
             return Err(refused.into());
         }
         // Code that is fit for any linker must be compiled again. A trial needs none.
         if refused.stage == Some(Refusal::Undefined) {
-            let trial = Link { finisher: Finisher::Trial, ..link };
-            if trial.run(search, &mut Report::default()).is_err_and(|it| it.is::<Refused>()) {
+            let trial = Link {
+                finisher: Finisher::Trial,
+                ..link
+            };
+            if trial
+                .run(search, &mut Report::default())
+                .is_err_and(|it| it.is::<Refused>())
+            {
                 return Err(refused.settled(&[]).into());
             }
         }
-        let finish = Link { finisher: Finisher::User, ..link };
-        match finish.run(search, &mut self.report).map_err(anyhow::Error::downcast::<Refused>) {
+        let finish = Link {
+            finisher: Finisher::User,
+            ..link
+        };
+        match finish
+            .run(search, &mut self.report)
+            .map_err(anyhow::Error::downcast::<Refused>)
+        {
             Ok(summary) => {
                 self.admit_fault(LinkedBy::LocalFinish, &refused);
                 Ok(summary)
@@ -66,10 +87,17 @@ impl Shim {
     }
 
     /// Where there is no generated code, it gets the original line.
-    pub(super) fn appeal(&mut self, mut refused: Refused, arguments: &[OsString]) -> Result<ExitCode> {
+    pub(super) fn appeal(
+        &mut self,
+        mut refused: Refused,
+        arguments: &[OsString],
+    ) -> Result<ExitCode> {
         if let Some(linker) = self.judge().filter(|_| refused.stage.is_some()) {
             // One that cannot be run must not hide the error.
-            match self.whole_link(&linker, arguments).and_then(WholeLink::output) {
+            match self
+                .whole_link(&linker, arguments)
+                .and_then(WholeLink::output)
+            {
                 Ok(ran) if ran.status.success() => {
                     text::print_stdout(&ran.stdout);
                     text::print_stderr(&ran.stderr);
@@ -77,7 +105,9 @@ impl Shim {
                     return Ok(ExitCode::SUCCESS);
                 }
                 // Its LLVM is another, so it may have failed for another reason.
-                Ok(ran) if refused.stage == Some(Refusal::Llvm) => refused = refused.settled(&ran.stderr),
+                Ok(ran) if refused.stage == Some(Refusal::Llvm) => {
+                    refused = refused.settled(&ran.stderr)
+                }
                 Ok(_) => {}
                 Err(error) => text::warning(format_args!("{error:#}")),
             }
@@ -105,7 +135,10 @@ impl Shim {
     }
 
     fn judge(&self) -> Option<PathBuf> {
-        self.settings.linker.clone().filter(|_| self.settings.fallback)
+        self.settings
+            .linker
+            .clone()
+            .filter(|_| self.settings.fallback)
     }
 
     fn whole_link(&self, linker: &std::path::Path, arguments: &[OsString]) -> Result<WholeLink> {

@@ -16,7 +16,9 @@ pub enum Dialect {
 impl Dialect {
     /// By its name, since asking it would slow down every link that has no bitcode.
     pub fn of(linker: &Path) -> Self {
-        let paths = [Some(linker.to_owned()), linker.canonicalize().ok()].into_iter().flatten();
+        let paths = [Some(linker.to_owned()), linker.canonicalize().ok()]
+            .into_iter()
+            .flatten();
         let mut names = paths.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
         match names.any(|name| name.contains("lld")) {
             true => Self::Lld,
@@ -49,7 +51,8 @@ impl Dialect {
         let is_complete = line.has("-arch") && line.has("-platform_version");
         let target = target.filter(|_| self == Self::Lld && !is_complete);
         let is_foreign = |it: &Argument| it.is_plugin_option || self.lacks(it);
-        let has_split_value = self == Self::Lld && line.llvm_options().len() != line.each("-mllvm").count();
+        let has_split_value =
+            self == Self::Lld && line.llvm_options().len() != line.each("-mllvm").count();
         if target.is_none() && !has_split_value && !line.arguments.iter().any(is_foreign) {
             return None;
         }
@@ -59,7 +62,11 @@ impl Dialect {
         for (name, values) in target.into_iter().flat_map(Target::flags) {
             words.extend(std::iter::once(name.to_owned()).chain(values));
         }
-        words.extend(line.llvm_options().into_iter().flat_map(|it| ["-mllvm".to_owned(), it]));
+        words.extend(
+            line.llvm_options()
+                .into_iter()
+                .flat_map(|it| ["-mllvm".to_owned(), it]),
+        );
         Some(words)
     }
 }
@@ -72,14 +79,22 @@ mod tests {
         let words: Vec<_> = line.split(' ').map(Into::into).collect();
         let line = CommandLine::parse_leniently(&words).unwrap();
         let target = Target::infer(&line, &[]).ok();
-        dialect.translate(&line, target.as_ref()).map(|words| words.join(" "))
+        dialect
+            .translate(&line, target.as_ref())
+            .map(|words| words.join(" "))
     }
 
     #[test]
     fn each_linker_gets_only_what_it_takes() {
         let rustc = "a.o -novel 1 -plugin-opt=O3 -plugin-opt=mcpu=m1";
-        assert_eq!(translate(Dialect::Apple, rustc).unwrap(), "a.o -novel 1 -mcpu m1");
-        assert_eq!(translate(Dialect::Lld, rustc).unwrap(), "a.o -novel 1 --lto-O3 -mcpu m1");
+        assert_eq!(
+            translate(Dialect::Apple, rustc).unwrap(),
+            "a.o -novel 1 -mcpu m1"
+        );
+        assert_eq!(
+            translate(Dialect::Lld, rustc).unwrap(),
+            "a.o -novel 1 --lto-O3 -mcpu m1"
+        );
         let clang = "-arch arm64 -macosx_version_min 11.0 -Os -mllvm -a -mllvm 5";
         assert_eq!(translate(Dialect::Apple, clang), None);
         let for_lld = "-arch arm64 -platform_version macos 11.0 11.0 -mllvm -a=5";

@@ -53,11 +53,19 @@ impl Finish<'_> {
             .arg(format!("@{arguments}"))
             .output();
         let ran = ran.map_err(|error| super::cannot_run(self.linker, error))?;
-        let (stdout, mut stderr) = (mirror.restore_names(&ran.stdout)?, mirror.restore_names(&ran.stderr)?);
+        let (stdout, mut stderr) = (
+            mirror.restore_names(&ran.stdout)?,
+            mirror.restore_names(&ran.stderr)?,
+        );
         if !ran.status.success() {
             let linker = self.linker.display();
-            stderr.extend(text::error_line(format_args!("{linker} failed ({})", ran.status)).bytes());
-            bail!(Refused { stage: None, stdout, stderr });
+            stderr
+                .extend(text::error_line(format_args!("{linker} failed ({})", ran.status)).bytes());
+            bail!(Refused {
+                stage: None,
+                stdout,
+                stderr
+            });
         }
         if self.is_trial {
             return Ok(());
@@ -169,7 +177,10 @@ impl Finish<'_> {
         if self.is_trial {
             flags.push(("-o", vec![mirror.scratch("trial")]));
         }
-        for (flag, list) in [(EXPORT_LIST, &self.plan.export_list), (KEPT_LOCALS, &self.plan.kept_locals_list)] {
+        for (flag, list) in [
+            (EXPORT_LIST, &self.plan.export_list),
+            (KEPT_LOCALS, &self.plan.kept_locals_list),
+        ] {
             if let Some(list) = list {
                 flags.push((flag, file(&flag[1..], list)?));
             }
@@ -183,9 +194,7 @@ impl Finish<'_> {
             let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}[0-9a-f]*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));
         }
-        let lists_exports = has_any(&[
-            "-exported_symbol", EXPORT_LIST, "-no_exported_symbols",
-        ]);
+        let lists_exports = has_any(&["-exported_symbol", EXPORT_LIST, "-no_exported_symbols"]);
         if !lists_exports && !self.plan.hidden_symbols.is_empty() {
             flags.push((
                 "-unexported_symbols_list",

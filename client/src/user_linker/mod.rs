@@ -41,7 +41,11 @@ pub struct WholeLink {
     translated: Option<NamedTempFile>,
 }
 
-pub fn whole_link(linker: &Path, arguments: &[OsString], parsed: Option<&Parsed>) -> Result<WholeLink> {
+pub fn whole_link(
+    linker: &Path,
+    arguments: &[OsString],
+    parsed: Option<&Parsed>,
+) -> Result<WholeLink> {
     let dialect = Dialect::of(linker);
     let words = parsed.and_then(|Parsed { line, paths }| {
         dialect.translate(line, Target::infer(line, paths).ok().as_ref())
@@ -55,7 +59,11 @@ pub fn whole_link(linker: &Path, arguments: &[OsString], parsed: Option<&Parsed>
         command.args(arguments);
     }
     let linker = linker.to_owned();
-    Ok(WholeLink { linker, command, translated })
+    Ok(WholeLink {
+        linker,
+        command,
+        translated,
+    })
 }
 
 impl WholeLink {
@@ -66,7 +74,9 @@ impl WholeLink {
             None => Err(self.command.exec()),
         };
         let status = status.map_err(|error| cannot_run(&self.linker, error))?;
-        Ok(status.code().map_or(ExitCode::FAILURE, |code| (code as u8).into()))
+        Ok(status
+            .code()
+            .map_or(ExitCode::FAILURE, |code| (code as u8).into()))
     }
 
     pub fn output(mut self) -> Result<Output> {

@@ -85,7 +85,7 @@ impl Diagnostics {
 
     pub fn into_streams(self) -> (Bytes, Bytes) {
         let bytes = |text: &str| Bytes::from(symbol_bytes(text).into_owned());
- (bytes(&self.stdout), bytes(&self.stderr))
+        (bytes(&self.stdout), bytes(&self.stderr))
     }
 
     fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {

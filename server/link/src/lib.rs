@@ -71,8 +71,8 @@ pub async fn link(job: &Job, workspace: &Workspace, client: &dyn Client) -> Resu
         outcome.outputs.clear();
     }
     if status != Status::Failed {
- outcome.set_refusal(Refusal::Unspecified);
- }
+        outcome.set_refusal(Refusal::Unspecified);
+    }
     outcome.set_status(status);
     (outcome.stdout, outcome.stderr) = diagnostics.into_streams();
     Ok(Linked { outcome, cacheable })

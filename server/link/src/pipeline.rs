@@ -93,7 +93,8 @@ impl<'a> Pipeline<'a> {
         self.outcome.set_refusal(Refusal::Emitter);
         let mut objects = Cow::from(&generated.objects);
         if !resolved.class_stubs.is_empty() {
-            let stubs = || emit::class_stubs(&resolved.class_stubs, &self.options.target, self.workspace);
+            let stubs =
+                || emit::class_stubs(&resolved.class_stubs, &self.options.target, self.workspace);
             objects.to_mut().push(block_in_place(stubs)?);
         }
         // Remembering takes a core that the emitter leaves idle.
@@ -107,7 +108,12 @@ impl<'a> Pipeline<'a> {
         Ok(undefined.filter(|_| self.diagnostics.check().is_err()))
     }
 
-    async fn emit(&mut self, resolved: &Resolved, generated: &Generated, objects: &[GeneratedObject]) -> Result<()> {
+    async fn emit(
+        &mut self,
+        resolved: &Resolved,
+        generated: &Generated,
+        objects: &[GeneratedObject],
+    ) -> Result<()> {
         let started = self.begin("emit");
         let program = Program {
             options: self.options,
@@ -157,7 +163,10 @@ impl<'a> Pipeline<'a> {
             Ok((file, Origin::CommandLine(input.load())))
         });
         self.reader.add(&files.collect::<Result<Vec<_>>>()?).await?;
-        self.reader.warnings.iter().for_each(|it| self.diagnostics.warning(it));
+        self.reader
+            .warnings
+            .iter()
+            .for_each(|it| self.diagnostics.warning(it));
         self.timeline.end("read", started);
         Ok(())
     }
@@ -171,7 +180,8 @@ impl<'a> Pipeline<'a> {
         let mut references = BTreeSet::new();
         let before = self.diagnostics.clone();
         let mut resolved = self.resolve(&references, &[]).await?;
-        if resolved.modules.is_empty() { return Ok((resolved, Arc::default()));
+        if resolved.modules.is_empty() {
+            return Ok((resolved, Arc::default()));
         }
         loop {
             let lto = Lto {
@@ -181,17 +191,20 @@ impl<'a> Pipeline<'a> {
                 client: self.client,
             };
             self.outcome.set_refusal(Refusal::Llvm);
- let generated = Arc::new(lto.run(&resolved.modules, merging.clone()).await?);
+            let generated = Arc::new(lto.run(&resolved.modules, merging.clone()).await?);
             self.timeline.extend(&generated.phases_ms);
             if generated.first_error().is_some() {
                 return Ok((resolved, generated));
             }
             references.extend(generated.references().map(str::to_owned));
             let objects = generated.objects.iter();
-            let hints: Vec<_> = objects.flat_map(|it| it.stored.linker_options.clone()).collect();
+            let hints: Vec<_> = objects
+                .flat_map(|it| it.stored.linker_options.clone())
+                .collect();
             // Each resolution repeats the last one's warnings.
             *self.diagnostics = before.clone();
-            let earlier = std::mem::replace(&mut resolved, self.resolve(&references, &hints).await?);
+            let earlier =
+                std::mem::replace(&mut resolved, self.resolve(&references, &hints).await?);
             if self.options.lto.save_temps {
                 let text = earlier.to_text(&self.reader.inputs);
                 self.outcome.outputs = vec![self.workspace.temporary(".resolution.txt", text)?];
@@ -203,8 +216,12 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Resolves again and again, for as long as autolink hints bring new libraries.
-    async fn resolve(&mut self, references: &BTreeSet<String>, hints: &[Vec<String>]) -> Result<Resolved> {
- self.outcome.set_refusal(Refusal::Unspecified);
+    async fn resolve(
+        &mut self,
+        references: &BTreeSet<String>,
+        hints: &[Vec<String>],
+    ) -> Result<Resolved> {
+        self.outcome.set_refusal(Refusal::Unspecified);
         let started = self.begin("resolve");
         let resolved = loop {
             let resolved =
@@ -227,7 +244,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Passes on what LTO said.
- fn report_generated(&mut self, generated: &Generated) {
+    fn report_generated(&mut self, generated: &Generated) {
         let counts = self.reader.counts.clone();
         let summary = self.summary();
         (summary.objects, summary.archives) = (counts.objects, counts.archives);
@@ -242,9 +259,9 @@ impl<'a> Pipeline<'a> {
         summary.work_ms = generated.work().as_millis() as u64;
         summary.saved_ms = generated.saved().as_millis() as u64;
         generated.report(self.diagnostics);
-        }
+    }
 
-fn summary(&mut self) -> &mut Summary {
+    fn summary(&mut self) -> &mut Summary {
         self.outcome.summary.get_or_insert_default()
     }
 
@@ -258,7 +275,11 @@ fn summary(&mut self) -> &mut Summary {
 }
 
 /// What LTO made that the user has asked to keep.
-fn by_products(program: &Program, generated: &Generated, workspace: &Workspace) -> Result<Vec<Output>> {
+fn by_products(
+    program: &Program,
+    generated: &Generated,
+    workspace: &Workspace,
+) -> Result<Vec<Output>> {
     let (options, mut outputs) = (program.options, Vec::new());
     if program.objects.is_empty() {
         return Ok(outputs);

@@ -287,9 +287,10 @@ private:
 
 Listing::Listing(const Module &M, bool OnlyMinsize)
     : OnlyMinsize(OnlyMinsize),
-      IsAwaited(any_of(M, [&](const Function &F) {
-        return !F.isDeclarationForLinker() && (F.hasMinSize() || !OnlyMinsize);
-      })),
+      IsAwaited(any_of(M,
+                       [&](const Function &F) {
+                         return !F.isDeclarationForLinker() && (F.hasMinSize() || !OnlyMinsize);
+                       })),
       Hook([this](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Passes) {
         if (!IsAwaited)
           return;

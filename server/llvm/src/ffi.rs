@@ -111,7 +111,7 @@ mod bridge {
 
         fn scan(path: &str) -> Scan;
         fn verify(path: &str) -> bool;
- fn has_option(name: &str) -> bool;
+        fn has_option(name: &str) -> bool;
         fn summarize(file: &str, sink: &Sink);
         fn optimize(job: &OptimizeJob, sink: &Sink);
         fn compile(options: &Options, stage: Stage, code: &[u8], sink: &Sink);

@@ -51,7 +51,7 @@ fn serve(scratch: File) -> io::Result<()> {
                 clean: ffi::verify(&path.to_string_lossy()),
             }),
             Request::FindOption(name) => send(&Reply::Known(ffi::has_option(&name))),
- Request::Summarize(file) => summarize(&file),
+            Request::Summarize(file) => summarize(&file),
             Request::Compile(job) => compile(job, &mut capture)?,
             // The merged module is never freed, so this process is of no further use.
             Request::Optimize(job) => return optimize(job, &mut capture),

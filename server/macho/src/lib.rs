@@ -107,7 +107,10 @@ impl<'a> Object<'a> {
 
     /// Each external alias of a symbol that is not defined here, and that symbol.
     pub fn indirect_symbols(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let externals = self.symbols.iter().filter(|it| !it.n_type.is_stab() && it.n_type.is_ext());
+        let externals = self
+            .symbols
+            .iter()
+            .filter(|it| !it.n_type.is_stab() && it.n_type.is_ext());
         let aliases = externals.filter(|it| it.n_type.typ() == macho::N_INDR);
         aliases.map(|it| (self.name(it), self.string(it.n_value.get(LE))))
     }
@@ -182,7 +185,10 @@ impl<'a> Section<'a> {
     }
 
     pub fn is_pure_code(&self) -> bool {
-        self.header.flags.get(LE).contains(macho::S_ATTR_PURE_INSTRUCTIONS)
+        self.header
+            .flags
+            .get(LE)
+            .contains(macho::S_ATTR_PURE_INSTRUCTIONS)
     }
 
     pub fn alignment(&self) -> u64 {

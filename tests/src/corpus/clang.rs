@@ -38,7 +38,9 @@ impl Compiler {
                 })?;
                 &recipes::GENERATED
             }
-            Program::Ripgrep => bail!("ripgrep is built by Cargo"),
+            Program::Ripgrep | Program::RegexParser => {
+                bail!("{} is not for clang", variant.program)
+            }
         };
         let tree = variant.program.sources();
         for (name, contents) in recipe.additions {
@@ -119,7 +121,11 @@ impl Compiler {
     pub(super) fn compile_all(&self, sources: &[String], dir: &Path) -> Result<Vec<PathBuf>> {
         let compile = |source: &String| {
             let object = dir.join(self.object_name(source));
-            run(Command::new(toolchain::llvm("clang"))
+            let clang = match self.variant.target {
+                Target::RunnableByFork => toolchain::swift("bin/clang"),
+                _ => toolchain::llvm("clang"),
+            };
+            run(Command::new(clang)
                 .args(&self.flags)
                 .args(["-MMD", "-c", source, "-o"])
                 .arg(&object)
@@ -138,7 +144,7 @@ impl Compiler {
     pub(super) fn link_args(&self, objects: &[PathBuf]) -> Vec<String> {
         let target = match self.variant.target {
             Target::Arm64 => "-arch arm64",
-            Target::Runnable => "-arch x86_64 -undefined dynamic_lookup",
+            Target::Runnable | Target::RunnableByFork => "-arch x86_64 -undefined dynamic_lookup",
             Target::Emulated => "-arch arm64 -undefined dynamic_lookup",
         };
         let own = self.recipe.link_flags;
@@ -154,7 +160,7 @@ impl Compiler {
 fn compile_flags(variant: Variant, recipe: &Recipe) -> Vec<String> {
     let target = match variant.target {
         Target::Arm64 => "--target=arm64-apple-macos11".to_owned(),
-        Target::Runnable => {
+        Target::Runnable | Target::RunnableByFork => {
             let host = crate::Target::runnable(Arch::X86_64);
             let headers = match variant.program {
                 Program::SpirvTools => host.cxx_flags().join(" ") + " -include older_libcxx.h",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Build, Compiler, Program, Variant, copy_tree, once, ripgrep, short_hash};
+use super::{Build, Compiler, Program, Variant, copy_tree, once, ripgrep, short_hash, swift};
 
 /// See `edits.toml`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -80,11 +80,13 @@ impl Variant {
                 edit.apply(tree.path()).context(edit.name.clone())?;
                 let dir = root.join(step.to_string());
                 fs::create_dir_all(&dir)?;
-                previous = if self.program == Program::Ripgrep {
-                    ripgrep::rebuild(self, tree.path(), &previous, dir)?
-                } else {
-                    let compiler = Compiler::new(self)?.editing(tree.path());
-                    rebuild(&compiler, &previous, &edit.file, dir)?
+                previous = match self.program {
+                    Program::Ripgrep => ripgrep::rebuild(self, tree.path(), &previous, dir)?,
+                    Program::RegexParser => swift::rebuild(self, tree.path(), &previous, dir)?,
+                    _ => {
+                        let compiler = Compiler::new(self)?.editing(tree.path());
+                        rebuild(&compiler, &previous, &edit.file, dir)?
+                    }
                 };
             }
             Ok(())

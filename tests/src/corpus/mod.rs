@@ -8,6 +8,7 @@ mod recipes;
 mod ripgrep;
 mod spirv_text;
 mod stage;
+mod swift;
 
 use std::fmt;
 use std::fs::{self, File};
@@ -31,6 +32,8 @@ pub enum Program {
     Libgit2,
     Ripgrep,
     SpirvTools,
+    /// In Swift, whose `-Osize` is the level `Oz`.
+    RegexParser,
     /// A made-up library, this many times the size of libgit2.
     Generated(u32),
 }
@@ -51,6 +54,7 @@ impl Program {
             Program::Libgit2 => "libgit2".into(),
             Program::Ripgrep => "ripgrep".into(),
             Program::SpirvTools => "spirv-tools".into(),
+            Program::RegexParser => "regex-parser".into(),
             Program::Generated(scale) => format!("generated-{scale}x"),
         }
     }
@@ -58,6 +62,7 @@ impl Program {
     pub fn sources(self) -> PathBuf {
         match self {
             Program::Generated(_) => cache_dir(&self.name(), include_str!("generated.rs")),
+            Program::RegexParser => toolchain::swift("regex-parser"),
             _ => toolchain::root().join("corpus").join(self.name()),
         }
     }
@@ -102,6 +107,8 @@ enum Target {
     Runnable,
     /// The same for arm64, which it runs in an emulator.
     Emulated,
+    /// As `Runnable`, from the clang of Apple's fork.
+    RunnableByFork,
 }
 
 /// One way of compiling one program. Debug info is always on.
@@ -127,6 +134,11 @@ impl Variant {
         Variant { target, ..self }
     }
 
+    pub fn runnable_by_fork(self) -> Variant {
+        let target = Target::RunnableByFork;
+        Variant { target, ..self }
+    }
+
     pub fn emulated(self) -> Variant {
         let target = Target::Emulated;
         Variant { target, ..self }
@@ -142,6 +154,7 @@ impl Variant {
     pub fn build(self) -> Result<Build> {
         match self.program {
             Program::Ripgrep => ripgrep::build(self),
+            Program::RegexParser => swift::build(self),
             _ => Compiler::new(self)?.build(),
         }
     }

@@ -59,7 +59,13 @@ impl Stage {
         [OUTPUT, "lto.o"].map(|name| self.project.read(name))
     }
 
-    fn complete(&self, link: Link) -> Link {
+    /// What the program prints, where it needs no arguments.
+    pub fn printed(&self) -> String {
+        self.project.run(OUTPUT, &[]).assert_success().stdout
+    }
+
+    /// Gives any linker the stage's line.
+    pub fn complete(&self, link: Link) -> Link {
         let outputs = ["-o", OUTPUT, "-object_path_lto", "lto.o"];
         link.bare().args(&self.args).args(outputs)
     }

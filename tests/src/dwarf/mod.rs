@@ -55,6 +55,17 @@ impl Dsym {
         facts::gather(&DebugInfo::read(&self.dwarf), &symbols)
     }
 
+    /// The symbols of the functions that it describes.
+    pub fn function_symbols(&self) -> BTreeSet<String> {
+        let facts = self.facts();
+        let functions = facts
+            .iter()
+            .filter_map(|fact| fact.strip_prefix("function "));
+        functions
+            .filter_map(|it| Some(it.split_once(" is the symbol ")?.1.to_owned()))
+            .collect()
+    }
+
     /// The [facts](Self::facts) of `reference`, another linker's dSYM, that this one lacks.
     pub fn lacks(&self, reference: &Self) -> Vec<String> {
         let facts = self.facts();

@@ -24,6 +24,7 @@ impl Workstation {
         std::fs::create_dir(project.path("bin")).unwrap();
         for (name, tool) in [
             ("ld64.ltod", toolchain::binary("ld64-ltod")),
+            ("ld.ltod", toolchain::binary("ld64-ltod")),
             ("lipo", toolchain::llvm("llvm-lipo")),
             (
                 "install_name_tool",
@@ -81,6 +82,21 @@ impl Workstation {
         self.assert_server_linked();
         assert_eq!(self.project.macho(program).functions(), ["_main"]);
         assert_eq!(self.project.run(program, &[]).code(), 42);
+        self.assert_symbolicates_main(program);
+    }
+
+    fn assert_symbolicates_main(&self, program: &str) {
+        let (path, main) = (
+            self.project.path(program),
+            self.project.macho(program).address_of("_main"),
+        );
+        self.command(&format!("dsymutil {program}")).succeeds();
+        let mut symbolizer = self.command(&format!("llvm-symbolizer {main:#x} --obj"));
+        let frames = symbolizer.arg(path).succeeds().stdout;
+        assert!(
+            frames.contains("main\n") && frames.contains("/main."),
+            "{frames}"
+        );
     }
 
     fn assert_server_linked(&self) -> Value {
@@ -102,7 +118,7 @@ impl Workstation {
 fn clang_finds_ltod_by_name() {
     let mac = Workstation::new();
     mac.command(
-        "clang --target=x86_64-apple-macos11 -O2 -flto -fuse-ld=ltod main.c answer.c -o app",
+        "clang --target=x86_64-apple-macos11 -O2 -g -flto -fuse-ld=ltod main.c answer.c -o app",
     )
     .succeeds();
     mac.assert_optimized_by_ltod("app");
@@ -223,17 +239,24 @@ fn cargo_builds_a_project() {
         cargo.display()
     ))
     .env("RUSTC", toolchain::rust("rustc"))
+    .env("CARGO_PROFILE_RELEASE_DEBUG", "true")
     .succeeds();
     assert!(mac.assert_server_linked()["shards"].as_u64() > Some(1));
     let app = project.macho("target/aarch64-apple-darwin/release/app");
     assert!(app.exports().contains("_main"));
     assert_eq!(app.imports()["_write"], "libSystem");
+    let dump = "llvm-dwarfdump --name=main target/aarch64-apple-darwin/release/app.dSYM";
+    let entries = mac.command(dump).succeeds().stdout;
+    assert!(
+        entries.contains("DW_AT_low_pc") && entries.contains("main.rs"),
+        "{entries}"
+    );
 }
 
 #[test]
 fn xcodes_probes_and_link_are_replayed() {
     let mac = Workstation::new();
-    let details = mac.command("ld64.ltod -version_details").succeeds().stdout;
+    let details = mac.command("ld.ltod -version_details").succeeds().stdout;
     let details: Value = serde_json::from_str(&details).unwrap();
     assert!(
         details["architectures"]
@@ -242,7 +265,7 @@ fn xcodes_probes_and_link_are_replayed() {
             .contains(&"arm64".into())
     );
     let version = details["version"].as_str().unwrap();
-    let banner = mac.command("ld64.ltod -v").succeeds().stderr;
+    let banner = mac.command("ld.ltod -v").succeeds().stderr;
     assert!(
         banner.contains("PROJECT:ld") && banner.contains(version),
         "{banner}"
@@ -271,6 +294,29 @@ fn xcodes_probes_and_link_are_replayed() {
             .path
             .ends_with("/project/app_lto.o")
     );
+}
+
+#[test]
+fn xcodes_prelink_is_replayed() {
+    let mac = Workstation::new();
+    let settings = mac.snippet("xcode");
+    assert!(settings.contains("\nSWIFT_LTO = YES\n"), "{settings}");
+    let tool = settings
+        .lines()
+        .find_map(|it| it.strip_prefix("PRELINK_TOOL = "));
+    mac.compile_library_and_main();
+    let mut prelink = mac.command(&format!(
+        "{} -r -arch x86_64 -platform_version 1 11.0 11.0 -syslibroot {} -keep_private_externs \
+         main.o answer.o -o whole.o -dependency_info whole.dat",
+        tool.unwrap(),
+        toolchain::sdk().display()
+    ));
+    prelink
+        .env("LTOD_LINKER", toolchain::ld64(Arch::X86_64))
+        .succeeds();
+    mac.project.ld64().line("whole.o -o app").succeeds();
+    assert_eq!(mac.project.run("app", &[]).code(), 42);
+    mac.assert_symbolicates_main("app");
 }
 
 #[test]

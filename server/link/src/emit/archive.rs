@@ -26,7 +26,11 @@ pub fn is_archive(program: &Program) -> bool {
 pub fn lto_object(program: &Program, workspace: &Workspace) -> Result<Output> {
     let objects = program.objects;
     let contents = |object: &GeneratedObject| stored(object.stored.digest, object.stored.size);
-    if !is_archive(program) { return Ok(output_of(OutputKind::LtoObject, vec![contents(&objects[0])]));
+    if !is_archive(program) {
+        return Ok(output_of(
+            OutputKind::LtoObject,
+            vec![contents(&objects[0])],
+        ));
     }
     let (mut pieces, mut offsets) = (Vec::new(), Vec::new());
     let (mut offset, mut padding) = (0, Vec::new());

@@ -7,13 +7,15 @@ use ltod_shared::{
 };
 
 use super::{
-    Program, lists, objects::Staged, order_file,
+    Program, lists,
+    objects::Staged,
+    order_file,
     stage::{Named, Stage},
 };
 use crate::{
     error::unsupported,
     options::{Exports, Flag},
- workspace::Workspace,
+    workspace::Workspace,
 };
 
 /// No search, and no fact of the server in the output. The root is a folder that does not exist.
@@ -28,7 +30,8 @@ const ISOLATION: [&str; 7] = [
 ];
 
 /// The emitter could honour these, but the pipeline has acted on them already.
-const SETTLED: [&str; 9] = [ lists::KEPT_LOCALS,
+const SETTLED: [&str; 9] = [
+    lists::KEPT_LOCALS,
     "-alias",
     "-exported_symbol",
     "-exported_symbols_list",
@@ -39,7 +42,12 @@ const SETTLED: [&str; 9] = [ lists::KEPT_LOCALS,
     "-fatal_warnings",
 ];
 
-pub fn flags(program: &Program, objects: &[Staged], stage: &mut Stage, workspace: &Workspace) -> Result<Vec<String>> {
+pub fn flags(
+    program: &Program,
+    objects: &[Staged],
+    stage: &mut Stage,
+    workspace: &Workspace,
+) -> Result<Vec<String>> {
     let options = program.options;
     let mut arguments: Vec<String> = ISOLATION.map(Into::into).into();
     // The system's log reads its formats from a section of their own. A later flag can undo this.
@@ -47,12 +55,18 @@ pub fn flags(program: &Program, objects: &[Staged], stage: &mut Stage, workspace
     // The emitter refuses both kinds of list at once. The first strips the aliases as well.
     let (flag, locals) = match lists::kept_locals(program, workspace)? {
         Some(kept) => (lists::KEPT_LOCALS, kept),
-        None => ("-non_global_symbols_strip_list", format!("*{SHARD_ALIAS_MARK}*\n").into()),
+        None => (
+            "-non_global_symbols_strip_list",
+            format!("*{SHARD_ALIAS_MARK}*\n").into(),
+        ),
     };
     let list = stage.bytes(Named::shown("the list of local symbols"), &locals)?;
     arguments.extend([flag.to_owned(), list]);
     if let Exports::Only(patterns) = &options.exports {
-        let list = stage.bytes(Named::shown("the export list"), &lists::exports(program, patterns))?;
+        let list = stage.bytes(
+            Named::shown("the export list"),
+            &lists::exports(program, patterns),
+        )?;
         arguments.extend(["-exported_symbols_list".to_owned(), list]);
     }
     if options.has("-dead_strip") {
@@ -87,8 +101,8 @@ fn spell(flag: &Flag, objects: &[Staged], stage: &mut Stage) -> Result<Vec<Strin
     if let Some(at) = flag.spec.reads {
         let named = Named::shown(&values[at]);
         values[at] = if name == "-order_file" {
- stage.bytes(named, &order_file::translate(&flag.contents, objects))?
- } else if name.ends_with("_list") {
+            stage.bytes(named, &order_file::translate(&flag.contents, objects))?
+        } else if name.ends_with("_list") {
             let lines: Vec<_> = ld64::lines(&flag.contents).collect();
             stage.bytes(named, &lines.join(&b'\n'))?
         } else {

@@ -42,7 +42,9 @@ pub fn generate(
     };
     let code: Vec<_> = code.iter().flat_map(|word| word.to_le_bytes()).collect();
     let mut object = Object::with_code(target.cpu_type(), code.repeat(names.len()));
-    let stubs = names.iter().filter_map(|name| Some((name, class_stub(name)?)));
+    let stubs = names
+        .iter()
+        .filter_map(|name| Some((name, class_stub(name)?)));
     for (start, (name, (selector, class))) in (0..).step_by(code.len()).zip(stubs) {
         object.add_hidden_symbol(symbol_bytes(name), Some((0, start.into())))?;
         let selector = format!("{SELECTOR_STUB}{selector}");
@@ -51,7 +53,11 @@ pub fn generate(
         for (number, &(offset, r_type, r_pcrel)) in (1..).zip(relocations) {
             object.sections[0].relocations.push(RelocationInfo {
                 r_address: start + offset,
-                r_symbolnum: if number == relocations.len() { selector } else { class },
+                r_symbolnum: if number == relocations.len() {
+                    selector
+                } else {
+                    class
+                },
                 r_pcrel,
                 r_length: 2,
                 r_extern: true,

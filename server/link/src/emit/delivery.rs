@@ -37,18 +37,26 @@ fn check_imports(binary: &mut [u8]) -> Result<()> {
     patch::edit_symbols(binary, |symbol, name| {
         if !symbol.n_type.is_stab() && symbol.n_type.typ() == macho::N_UNDF {
             let name = text(name);
-            let mut prefixes = MADE_BY_THE_EMITTER.iter().chain(&[CLASS_STUB, OUTLINED_PREFIX]);
+            let mut prefixes = MADE_BY_THE_EMITTER
+                .iter()
+                .chain(&[CLASS_STUB, OUTLINED_PREFIX]);
             if name.contains(SHARD_ALIAS_MARK) || prefixes.any(|it| name.starts_with(it)) {
                 left.get_or_insert(name);
             }
         }
     })?;
     left.map_or(Ok(()), |name| {
-        Err(failed(format!("the output would import {name}, which only a linker can define")))
+        Err(failed(format!(
+            "the output would import {name}, which only a linker can define"
+        )))
     })
 }
 
-fn mend_unwind_info(binary: &mut [u8], program: &Program, layout: &Layout) -> Result<Option<usize>> {
+fn mend_unwind_info(
+    binary: &mut [u8],
+    program: &Program,
+    layout: &Layout,
+) -> Result<Option<usize>> {
     let frames = program.particulars().flat_map(|(owner, object)| {
         (object.frames.iter()).map(move |frame| ((owner, frame.name), frame))
     });
@@ -109,7 +117,10 @@ fn header_address(binary: &[u8]) -> Result<u64> {
 fn find_section(binary: &[u8], name: &[u8]) -> Result<Option<Range<usize>>> {
     for command in patch::commands(binary)? {
         if let Some((segment, sections)) = command.segment_64()?
-            && let Some(found) = segment.sections(LE, sections)?.iter().find(|it| it.name() == name)
+            && let Some(found) = segment
+                .sections(LE, sections)?
+                .iter()
+                .find(|it| it.name() == name)
         {
             let start = found.offset(LE) as usize;
             let place = start..start + found.size(LE) as usize;

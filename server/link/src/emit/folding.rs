@@ -27,7 +27,9 @@ impl Guarded {
     /// `None` if the link does not fold safely.
     pub fn new(program: &Program, workspace: &Workspace) -> Result<Option<Self>> {
         let folding = program.options.lto.folding;
-        if folding == Folding::Off || (folding == Folding::ByDefault && program.resolved.modules.is_empty()) {
+        if folding == Folding::Off
+            || (folding == Folding::ByDefault && program.resolved.modules.is_empty())
+        {
             return Ok(None);
         }
         let objects: Vec<_> = program.native_objects().collect();

@@ -12,7 +12,11 @@ use ltod_shared::SHARD_ALIAS_MARK;
 use rustc_hash::FxHashSet;
 
 use super::{Program, patch};
-use crate::{options::{Kind, Patterns, entries}, read::mach_o::text, workspace::Workspace};
+use crate::{
+    options::{Kind, Patterns, entries},
+    read::mach_o::text,
+    workspace::Workspace,
+};
 
 pub const KEPT_LOCALS: &str = "-non_global_symbols_no_strip_list";
 

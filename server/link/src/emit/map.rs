@@ -134,11 +134,7 @@ impl Layout {
         for line in lines(map) {
             match line {
                 Line::Other(file) if file.starts_with('[') => {
-                    owners.push(
-                        stage
-                            .find(file)
-                            .map_or(Owner::Other, |named| named.owner),
-                    );
+                    owners.push(stage.find(file).map_or(Owner::Other, |named| named.owner));
                 }
                 Line::Other(section) => code = text_section(section).unwrap_or(code),
                 Line::Symbol(row) => layout.symbols.extend(row.placed(&owners, &code)),

@@ -51,8 +51,11 @@ impl Translator<'_> {
             match MESSAGE_START.captures(&message) {
                 Some(start) => {
                     let text = self.message(&message[start[0].len()..]);
- let subject = SUBJECT.captures(&text).filter(|_| &start["severity"] == "error");
- diagnostics.has_undefined_symbol |= subject.is_some_and(|it| it.name("undefined").is_some());
+                    let subject = SUBJECT
+                        .captures(&text)
+                        .filter(|_| &start["severity"] == "error");
+                    diagnostics.has_undefined_symbol |=
+                        subject.is_some_and(|it| it.name("undefined").is_some());
                     match &start["severity"] {
                         "error" => diagnostics.error(&text),
                         _ => diagnostics.warning(&text),

@@ -67,8 +67,15 @@ pub struct Emitted {
 impl<'a> Program<'a> {
     /// Where the user's debugger will find the generated code, if that is kept.
     pub fn lto_path(&self) -> Option<&'a str> {
-        let has_debug_info = self.objects.iter().any(|it| it.stored.particulars.has_debug_info);
-        let default = self.options.default_lto_path.as_deref().filter(|_| has_debug_info);
+        let has_debug_info = self
+            .objects
+            .iter()
+            .any(|it| it.stored.particulars.has_debug_info);
+        let default = self
+            .options
+            .default_lto_path
+            .as_deref()
+            .filter(|_| has_debug_info);
         self.options.flags.last("-object_path_lto").or(default)
     }
 
@@ -149,7 +156,14 @@ pub async fn emit(
         let mut contents = fs::read(scratch.join(&binary))?;
         let (has_debug_map, described) = rayon::join(
             || patch::restore_debug_map(&mut contents, &stage),
-            || describe(&fs::read(scratch.join(map))?, &translator, guarded, workspace),
+            || {
+                describe(
+                    &fs::read(scratch.join(map))?,
+                    &translator,
+                    guarded,
+                    workspace,
+                )
+            },
         );
         let mut emitted = described?;
         let mended = delivery::check(&mut contents, program, &emitted.layout)?;
@@ -161,7 +175,12 @@ pub async fn emit(
     })
 }
 
-fn describe(map: &[u8], translator: &Translator, guarded: Option<&Guarded>, workspace: &Workspace) -> Result<Emitted> {
+fn describe(
+    map: &[u8],
+    translator: &Translator,
+    guarded: Option<&Guarded>,
+    workspace: &Workspace,
+) -> Result<Emitted> {
     let (program, map) = (translator.program, symbol_text(map));
     let layout = Layout::read(&map, translator.stage);
     let mut savings = program.outlined;
@@ -199,7 +218,10 @@ fn stage_inputs(
     // Objects come first, so that their tokens depend on nothing else.
     let objects = objects::stage_all(program, guarded, stage, workspace)?;
     let tokens: Vec<_> = objects.iter().map(|object| &*object.token).collect();
-    let list = stage.bytes(Named::shown("the list of objects"), tokens.join("\n").as_bytes())?;
+    let list = stage.bytes(
+        Named::shown("the list of objects"),
+        tokens.join("\n").as_bytes(),
+    )?;
     let mut arguments = arguments::flags(program, &objects, stage, workspace)?;
     if guarded.is_some() && program.options.lto.folding == Folding::ByDefault {
         arguments.extend(folding::FLAGS.map(Into::into));
@@ -236,7 +258,9 @@ pub fn local_finish(program: &Program, workspace: &Workspace) -> Result<LocalFin
     Ok(LocalFinish {
         objects: objects.collect(),
         lto_position: before.count() as u32,
-        autolinked_dylibs: autolinked.filter(|path| seen.insert(path.clone())).collect(),
+        autolinked_dylibs: autolinked
+            .filter(|path| seen.insert(path.clone()))
+            .collect(),
         hidden_symbols: resolved.hidden_symbols.iter().cloned().collect(),
         export_list,
         kept_locals_list: lists::kept_locals(program, workspace)?.map(Into::into),

@@ -51,14 +51,20 @@ pub fn stage_all(
             Some(object) => stage.bytes(named, &object)?,
             None => stage.blob(named, digest)?,
         };
-        staged.push(Staged { name: name.to_owned(), token });
+        staged.push(Staged {
+            name: name.to_owned(),
+            token,
+        });
         anyhow::Ok(())
     };
     for part in &resolved.parts {
         if let Part::Native(id) = *part {
             let object = &program.inputs.objects[id];
             let symbols = &object.table().symbols;
-            let lost = resolved.duplicates.iter().filter(|it| it.overruled == Some(id));
+            let lost = resolved
+                .duplicates
+                .iter()
+                .filter(|it| it.overruled == Some(id));
             let amendments = Amendments {
                 symbols,
                 particulars: object.particulars(),
@@ -80,7 +86,9 @@ pub fn stage_all(
             let amendments = Amendments {
                 symbols,
                 particulars: &object.stored.particulars,
-                hidden: to_hide(symbols, options, |name| resolved.hidden_symbols.contains(name)),
+                hidden: to_hide(symbols, options, |name| {
+                    resolved.hidden_symbols.contains(name)
+                }),
                 overruled: FxHashSet::default(),
             };
             let named = name(&shown, 0, Owner::Generated(index), options);
@@ -99,9 +107,13 @@ impl Amendments<'_> {
         workspace: &Workspace,
     ) -> Result<Option<Vec<u8>>> {
         let unmarked = &self.particulars.unmarked_code;
-        let has_alias =
-            !aliases.is_empty() && self.symbols.iter().any(|it| aliases.contains_key(&*it.name));
-        if self.hidden.is_empty() && self.overruled.is_empty() && unmarked.is_empty() && !has_alias {
+        let has_alias = !aliases.is_empty()
+            && self
+                .symbols
+                .iter()
+                .any(|it| aliases.contains_key(&*it.name));
+        if self.hidden.is_empty() && self.overruled.is_empty() && unmarked.is_empty() && !has_alias
+        {
             return Ok(None);
         }
         let mut contents = workspace.read(digest)?.to_vec();
@@ -115,7 +127,11 @@ impl Amendments<'_> {
             object.redirect(|name| Some(symbol_bytes(aliases.get(&*text(name))?).into()))?;
             object.write()
         });
-        let refusal = |why| failed(format!("cannot give a library's symbol a second name: {why}"));
+        let refusal = |why| {
+            failed(format!(
+                "cannot give a library's symbol a second name: {why}"
+            ))
+        };
         redirected.map(Some).map_err(refusal)
     }
 }
@@ -123,11 +139,18 @@ impl Amendments<'_> {
 /// The emitter has no aliases of what it does not define. One that a library would have to export
 /// is left for it to refuse.
 fn aliases_of_imports<'a>(program: &Program<'a>) -> FxHashMap<&'a str, &'a str> {
-    let aliases = program.particulars().flat_map(|(_, it)| &it.indirect_symbols);
+    let aliases = program
+        .particulars()
+        .flat_map(|(_, it)| &it.indirect_symbols);
     let mut aliases: FxHashMap<_, _> = aliases.map(|(name, to)| (&**name, &**to)).collect();
     let (options, exports) = (program.options, &program.options.exports);
-    let defined = program.symbols().filter(|it| it.kind != SymbolKind::Undefined);
-    for symbol in defined.take_while(|_| !aliases.is_empty()).collect::<Vec<_>>() {
+    let defined = program
+        .symbols()
+        .filter(|it| it.kind != SymbolKind::Undefined);
+    for symbol in defined
+        .take_while(|_| !aliases.is_empty())
+        .collect::<Vec<_>>()
+    {
         let is_visible = options.kind != Kind::Executable && !exports.hides(&symbol.name);
         let is_exported = !symbol.hidden && (is_visible || exports.lists(&symbol.name));
         aliases.retain(|name, to| *to != symbol.name && !(is_exported && *name == symbol.name));

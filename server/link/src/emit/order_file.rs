@@ -31,9 +31,16 @@ pub fn translate(contents: &[u8], objects: &[Staged]) -> Vec<u8> {
 
 /// The symbol keeps the colon before it.
 fn split_file(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let ends_file = |at: &usize| [&b".o"[..], b".o)"].iter().any(|end| line[..*at].ends_with(end));
+    let ends_file = |at: &usize| {
+        [&b".o"[..], b".o)"]
+            .iter()
+            .any(|end| line[..*at].ends_with(end))
+    };
     let colons = (0..line.len()).filter(|at| line[*at] == b':');
-    colons.into_iter().find(ends_file).map(|at| line.split_at(at))
+    colons
+        .into_iter()
+        .find(ends_file)
+        .map(|at| line.split_at(at))
 }
 
 fn base_name(path: &str) -> &str {
@@ -46,7 +53,11 @@ mod tests {
 
     #[test]
     fn a_file_stands_for_every_object_of_that_name() {
-        let objects = [("x/a.o", ".//1.o"), ("y/a.o", "./2.o"), ("x/lib.a(b.o)", "./3.o")];
+        let objects = [
+            ("x/a.o", ".//1.o"),
+            ("y/a.o", "./2.o"),
+            ("x/lib.a(b.o)", "./3.o"),
+        ];
         let objects = objects.map(|(name, token)| Staged {
             name: name.into(),
             token: token.into(),

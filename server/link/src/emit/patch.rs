@@ -49,16 +49,24 @@ pub fn edit_symbols(
 
 /// Makes some of an object's definitions private externals.
 pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
-    edit_definitions(object, names, |symbol| symbol.n_type = symbol.n_type | macho::N_PEXT)
+    edit_definitions(object, names, |symbol| {
+        symbol.n_type = symbol.n_type | macho::N_PEXT
+    })
 }
 
 pub fn weaken_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     edit_definitions(object, names, |symbol| {
-        symbol.n_desc.set(LE, symbol.n_desc.get(LE) | macho::N_WEAK_DEF);
+        symbol
+            .n_desc
+            .set(LE, symbol.n_desc.get(LE) | macho::N_WEAK_DEF);
     })
 }
 
-fn edit_definitions(object: &mut [u8], names: &FxHashSet<&str>, edit: fn(&mut Nlist64<LE>)) -> Result<()> {
+fn edit_definitions(
+    object: &mut [u8],
+    names: &FxHashSet<&str>,
+    edit: fn(&mut Nlist64<LE>),
+) -> Result<()> {
     edit_symbols(object, |symbol, name| {
         let flags = symbol.n_type;
         let is_reference = flags.typ() == macho::N_UNDF && symbol.n_value.get(LE) == 0;
@@ -72,12 +80,18 @@ fn edit_definitions(object: &mut [u8], names: &FxHashSet<&str>, edit: fn(&mut Nl
 pub fn mark_as_code(object: &mut [u8], sections: &[u8]) -> Result<()> {
     let mut segments = commands(object)?.into_iter();
     let segment = segments.find(|command| command.cmd() == macho::LC_SEGMENT_64);
-    let headers = segment.map_or(0, |it| it.offset() as usize + size_of::<macho::SegmentCommand64<LE>>());
+    let headers = segment.map_or(0, |it| {
+        it.offset() as usize + size_of::<macho::SegmentCommand64<LE>>()
+    });
     for index in sections {
         let at = headers + usize::from(*index) * size_of::<macho::Section64<LE>>();
-        let header = object.get_mut(at..).and_then(|rest| pod::from_bytes_mut(rest).ok());
+        let header = object
+            .get_mut(at..)
+            .and_then(|rest| pod::from_bytes_mut(rest).ok());
         let (header, _): (&mut macho::Section64<LE>, _) = header.context("a section is missing")?;
-        header.flags.set(LE, header.flags.get(LE) | macho::S_ATTR_PURE_INSTRUCTIONS);
+        header
+            .flags
+            .set(LE, header.flags.get(LE) | macho::S_ATTR_PURE_INSTRUCTIONS);
     }
     Ok(())
 }
@@ -86,8 +100,10 @@ pub fn mark_as_code(object: &mut [u8], sections: &[u8]) -> Result<()> {
 pub fn detach_dependencies(program: &mut [u8]) -> Result<()> {
     let mut offsets = Vec::new();
     for command in commands(program)? {
-        let dependency = command.dylib()?.filter(|_| command.cmd() != macho::LC_ID_DYLIB);
- offsets.extend(dependency.map(|_| command.offset() as usize));
+        let dependency = command
+            .dylib()?
+            .filter(|_| command.cmd() != macho::LC_ID_DYLIB);
+        offsets.extend(dependency.map(|_| command.offset() as usize));
     }
     for at in offsets {
         program[at..at + 4].copy_from_slice(&macho::LC_LOAD_WEAK_DYLIB.0.to_le_bytes());
@@ -111,8 +127,8 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
     })?;
     if changed {
         super::stab_sizes::fill_in(binary)?;
-        }
- Ok(changed)
+    }
+    Ok(changed)
 }
 
 /// An ad-hoc signature is only a hash of each page. Those before the symbols have not changed,
@@ -144,7 +160,7 @@ pub fn sign_again(binary: &mut [u8], earlier: Option<usize>) -> Result<()> {
     let pages = code[..header.code_limit.get(BE) as usize].chunks(page_size);
     let hashes = hashes.chunks_exact_mut(Sha256::output_size());
     let first_changed = earlier.unwrap_or(first_changed);
- for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
+    for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
         hash.copy_from_slice(&Sha256::digest(page));
     }
     Ok(())

@@ -18,17 +18,17 @@ pub static TOKEN: LazyLock<Regex> =
 /// Whose code a staged file holds.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
- Native(ObjectId),
- /// An index into the generated objects.
- Generated(usize),
+    Native(ObjectId),
+    /// An index into the generated objects.
+    Generated(usize),
     #[default]
     Other,
 }
 
 impl Owner {
- pub fn is_generated(self) -> bool {
- matches!(self, Self::Generated(_))
- }
+    pub fn is_generated(self) -> bool {
+        matches!(self, Self::Generated(_))
+    }
 }
 
 /// What a token stands for.
@@ -97,7 +97,7 @@ impl<'a> Stage<'a> {
         let key = Key::builder("token").field(&named.debug_name);
         let key = key.field((self.files.len() as u64).to_le_bytes()).finish();
         // Only by that ending does the emitter tell a file from a symbol in an order file.
- let file = format!("ltod-{key:.16}.o");
+        let file = format!("ltod-{key:.16}.o");
         let token = format!("./{file:/>0$}", named.debug_name.len().saturating_sub(2));
         self.files.insert(file.clone(), named);
         // A link that starts over with the merged module has left one, which may be the store's.

@@ -48,7 +48,9 @@ pub fn stage_all(
         let is_kept = flags.iter().any(|flag| *flag != "-weak_library");
         if is_named || is_kept || binds || program.resolved.used_libraries.contains(&index) {
             // A stub is text, so only the library itself can hold other names.
-            let has_bytes = exports.keys().any(|name| *symbol_bytes(name) != *name.as_bytes());
+            let has_bytes = exports
+                .keys()
+                .any(|name| *symbol_bytes(name) != *name.as_bytes());
             let mut files = program.inputs.library_files.iter().filter(|_| has_bytes);
             let contents = match files.find(|(path, _)| *path == library.path) {
                 Some((_, digest)) => detached(digest, workspace)?,

@@ -68,14 +68,32 @@ impl Table {
                         Some(own) => at + half(at + 8)? + 4 * own,
                         None => common_at + 4 * index as usize,
                     };
-                    (first + (packed & ((1 << OFFSET_BITS) - 1)), index, encoding_at)
+                    (
+                        first + (packed & ((1 << OFFSET_BITS) - 1)),
+                        index,
+                        encoding_at,
+                    )
                 } else {
-                    (word(entries_at + 8 * number)?, 0, entries_at + 8 * number + 4)
+                    (
+                        word(entries_at + 8 * number)?,
+                        0,
+                        entries_at + 8 * number + 4,
+                    )
                 };
                 let encoding = word(encoding_at)?;
-                table.entries.push(Entry { address, encoding, page, index });
+                table.entries.push(Entry {
+                    address,
+                    encoding,
+                    page,
+                    index,
+                });
             }
-            table.pages.push(Page { indexed_at, at, entries_at, is_compressed });
+            table.pages.push(Page {
+                indexed_at,
+                at,
+                entries_at,
+                is_compressed,
+            });
         }
         Ok(table)
     }
@@ -94,7 +112,10 @@ impl Table {
                 true => vec![entry.index << OFFSET_BITS | (entry.address - first)],
                 false => vec![entry.address, entry.encoding],
             });
-            put(page.entries_at, &Vec::from_iter(words.flat_map(u32::to_le_bytes)))?;
+            put(
+                page.entries_at,
+                &Vec::from_iter(words.flat_map(u32::to_le_bytes)),
+            )?;
         }
         put(self.end.1, &self.end.0.to_le_bytes())
     }
@@ -113,13 +134,19 @@ impl Table {
             let next = before.get(at + 1);
             let address = next.map_or(end, |next| next.address.min(end));
             // It may stand for the code after the function too, and a page cannot be empty.
-            let is_alone = self.entries.last().is_none_or(|last| last.page != entry.page)
+            let is_alone = self
+                .entries
+                .last()
+                .is_none_or(|last| last.page != entry.page)
                 && next.is_none_or(|next| next.page != entry.page);
             if is_alone || next.is_none_or(|next| next.address > end) {
                 self.entries.push(Entry { address, ..*entry });
             }
         }
-        let ends = functions.last().filter(|_| !before.is_empty()).map(|it| it.place.end);
+        let ends = functions
+            .last()
+            .filter(|_| !before.is_empty())
+            .map(|it| it.place.end);
         let end = self.end.0.max(ends.unwrap_or(0));
         std::mem::replace(&mut self.end.0, end) != end || self.entries != before
     }
@@ -129,9 +156,17 @@ impl Table {
         let has_entry = |function: &Function| {
             let Range { start, end } = function.place;
             let after = self.entries.partition_point(|entry| entry.address <= start);
-            let found = self.entries[..after].last().map_or(0, |entry| entry.encoding);
-            let compared = if function.encoding & MODE == dwarf_mode { MODE } else { MODE_AND_FRAME };
-            let mut within = self.entries[after..].iter().take_while(|it| it.address < end);
+            let found = self.entries[..after]
+                .last()
+                .map_or(0, |entry| entry.encoding);
+            let compared = if function.encoding & MODE == dwarf_mode {
+                MODE
+            } else {
+                MODE_AND_FRAME
+            };
+            let mut within = self.entries[after..]
+                .iter()
+                .take_while(|it| it.address < end);
             (found ^ function.encoding) & compared == 0
                 && end <= self.end.0
                 && within.all(|entry| entry.encoding != 0)
@@ -145,7 +180,9 @@ impl Table {
 const CUT_SHORT: &str = "the emitter's unwind table is cut short";
 
 fn field<T: pod::Pod>(section: &[u8], at: usize) -> Result<&T> {
-    let found = section.get(at..).and_then(|rest| pod::from_bytes(rest).ok());
+    let found = section
+        .get(at..)
+        .and_then(|rest| pod::from_bytes(rest).ok());
     Ok(found.context(CUT_SHORT)?.0)
 }
 
@@ -167,7 +204,8 @@ mod tests {
         for page in pages {
             let next = words.len() + 16;
             words.extend([COMPRESSED_PAGE, 12 | (page.len() as u32) << 16, 0]);
-            let pack = |&(address, encoding)| u32::from(encoding != 0) << 24 | (address - page[0].0);
+            let pack =
+                |&(address, encoding)| u32::from(encoding != 0) << 24 | (address - page[0].0);
             words.extend(page.iter().map(pack));
             words.resize(next, 0);
         }
@@ -175,7 +213,11 @@ mod tests {
     }
 
     fn function(place: Range<u32>) -> [Function<'static>; 1] {
-        [Function { name: "_f", place, encoding: FRAME }]
+        [Function {
+            name: "_f",
+            place,
+            encoding: FRAME,
+        }]
     }
 
     #[track_caller]
@@ -193,22 +235,43 @@ mod tests {
     #[test]
     fn a_label_makes_way_wherever_it_lies() {
         assert_mends(&[&[(100, 0), (100, FRAME)]], 200, &[(100, FRAME)]);
-        assert_mends(&[&[(100, FRAME), (100, 0), (140, FRAME)]], 200, &[(100, FRAME), (140, FRAME)]);
+        assert_mends(
+            &[&[(100, FRAME), (100, 0), (140, FRAME)]],
+            200,
+            &[(100, FRAME), (140, FRAME)],
+        );
         assert_mends(&[&[(60, FRAME), (100, 0)]], 100, &[(60, FRAME), (140, 0)]);
-        assert_mends(&[&[(100, FRAME), (120, 0), (180, FRAME)]], 200, &[(100, FRAME), (140, 0), (180, FRAME)]);
-        assert_mends(&[&[(100, FRAME)], &[(120, 0), (140, FRAME)]], 200, &[(100, FRAME), (140, FRAME)]);
-        assert_mends(&[&[(100, FRAME)], &[(120, 0)], &[(140, FRAME)]], 200, &[(100, FRAME), (140, 0), (140, FRAME)]);
+        assert_mends(
+            &[&[(100, FRAME), (120, 0), (180, FRAME)]],
+            200,
+            &[(100, FRAME), (140, 0), (180, FRAME)],
+        );
+        assert_mends(
+            &[&[(100, FRAME)], &[(120, 0), (140, FRAME)]],
+            200,
+            &[(100, FRAME), (140, FRAME)],
+        );
+        assert_mends(
+            &[&[(100, FRAME)], &[(120, 0)], &[(140, FRAME)]],
+            200,
+            &[(100, FRAME), (140, 0), (140, FRAME)],
+        );
     }
 
     #[test]
     fn a_function_with_no_entry_or_another_is_found() {
-        let mut table = Table::read(&section(&[&[(60, FRAME), (100, 0), (140, FRAME)]], 200)).unwrap();
+        let mut table =
+            Table::read(&section(&[&[(60, FRAME), (100, 0), (140, FRAME)]], 200)).unwrap();
         assert_eq!(table.lacks(&function(60..100), DWARF), None);
         assert!(!table.mend(&function(60..100)));
         for place in [100..140, 60..120, 140..220, 20..60] {
             assert_eq!(table.lacks(&function(place), DWARF), Some("_f"));
         }
-        let other = [Function { name: "_g", place: 60..100, encoding: FRAME | 1 }];
+        let other = [Function {
+            name: "_g",
+            place: 60..100,
+            encoding: FRAME | 1,
+        }];
         assert_eq!(table.lacks(&other, DWARF), Some("_g"));
         assert_eq!(Table::default().lacks(&other, DWARF), Some("_g"));
     }

@@ -55,7 +55,10 @@ impl Lto<'_> {
             return Ok(known);
         }
         let generated = self.generate(modules, merging).await;
-        if generated.as_ref().is_ok_and(|it| it.first_error().is_some()) {
+        if generated
+            .as_ref()
+            .is_ok_and(|it| it.first_error().is_some())
+        {
             self.check_llvm_options().await?;
         }
         let mut generated = generated.map_err(|error| match error.downcast() {
@@ -78,7 +81,9 @@ impl Lto<'_> {
         for option in &self.options.code.llvm_args {
             let request = Request::FindOption(llvm_options::name_of(option).to_owned());
             if let Reply::Known(false) = self.workspace.executor.inspect(request).await? {
-                return Err(unsupported(format!("-mllvm {option} is unknown to LLVM 22")));
+                return Err(unsupported(format!(
+                    "-mllvm {option} is unknown to LLVM 22"
+                )));
             }
         }
         Ok(())

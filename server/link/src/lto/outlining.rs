@@ -51,7 +51,9 @@ fn rewrite(
     workspace: &Workspace,
 ) -> Result<(StoredObject, bool)> {
     let key = workspace.key("outlined object", &object.stored.digest);
-    let key = key.field(frame::encode(&(&object.listing, edits))?).finish();
+    let key = key
+        .field(frame::encode(&(&object.listing, edits))?)
+        .finish();
     if let Some(known) = workspace.local.recall::<StoredObject>(&key)?
         && workspace.try_stage(&known.digest)?.is_some()
     {

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use ltod_debuginfo::{restore, restore_text};
 use ltod_jobs::{CompileJob, Compiled, DebugSubstitutions, Diagnostic, Reply, Request, frame};
-use ltod_proto::JobTime;
 use ltod_macho::Object;
+use ltod_proto::JobTime;
 use ltod_shared::{Digest, Key};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
@@ -261,12 +261,13 @@ pub fn store_finished(contents: &[u8], workspace: &Workspace) -> Result<StoredOb
 pub fn store(object: &[u8], workspace: &Workspace) -> Result<StoredObject> {
     let table = mach_o::object_symbols(object).context("reading an object that LTO generated")?;
     let parsed = Object::parse(object)?;
- Ok(StoredObject { digest: workspace.lease.put(object)?,
+    Ok(StoredObject {
+        digest: workspace.lease.put(object)?,
         size: object.len() as u64,
         symbols: table.symbols,
         aliases: mach_o::aliases(&parsed),
- linker_options: table.linker_options,
- particulars: Particulars::of(&parsed),
+        linker_options: table.linker_options,
+        particulars: Particulars::of(&parsed),
     })
 }
 

@@ -65,13 +65,17 @@ impl LtoOptions {
         };
         let folding = match flags.last_of(&["--icf=", "-no_deduplicate"]) {
             None if is_sharded && !finish_locally => Folding::ByDefault,
-            Some("--icf=") if flags.last("--icf=").is_some_and(|it| it.starts_with("safe")) => {
+            Some("--icf=")
+                if flags
+                    .last("--icf=")
+                    .is_some_and(|it| it.starts_with("safe")) =>
+            {
                 Folding::Asked
             }
             _ => Folding::Off,
         };
         code.address_significance = folding != Folding::Off;
- code.slp_vectorizer = tuning.mode() != Mode::Exact && code.opt_level >= 2;
+        code.slp_vectorizer = tuning.mode() != Mode::Exact && code.opt_level >= 2;
         if is_sharded && !tuning.shard_minsize && flags.last("-arch") == Some("arm64") {
             code.outlining = outlining(&code);
         }

@@ -69,15 +69,22 @@ impl Options {
             roots: roots(&flags, kind, &aliases, &exports),
             aliases,
             exports,
-            lto: LtoOptions::parse(&flags, job.tuning.unwrap_or_default(), job.finish_locally && !job.is_trial)?,
- default_lto_path: Some(job.default_lto_path.clone()).filter(|it| !it.is_empty() && !flags.has("-S")),
+            lto: LtoOptions::parse(
+                &flags,
+                job.tuning.unwrap_or_default(),
+                job.finish_locally && !job.is_trial,
+            )?,
+            default_lto_path: Some(job.default_lto_path.clone())
+                .filter(|it| !it.is_empty() && !flags.has("-S")),
             finish_locally: job.finish_locally,
             flags,
         })
     }
 
     pub fn is_flat(&self) -> bool {
-        self.flags.last_of(&["-flat_namespace", "-twolevel_namespace"]) == Some("-flat_namespace")
+        self.flags
+            .last_of(&["-flat_namespace", "-twolevel_namespace"])
+            == Some("-flat_namespace")
     }
 
     pub fn has(&self, flag: &str) -> bool {

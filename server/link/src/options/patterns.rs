@@ -46,8 +46,8 @@ impl Patterns {
     }
 
     pub fn has_wildcards(&self) -> bool {
- !self.globs.is_empty()
- }
+        !self.globs.is_empty()
+    }
 
     pub fn matches(&self, name: &str) -> bool {
         self.names.contains(name) || (self.has_wildcards() && self.globs.is_match(name))

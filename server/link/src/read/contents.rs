@@ -118,7 +118,8 @@ pub fn parse(bytes: &[u8], target: &Target) -> Option<Contents> {
 
 pub fn wrong_architecture(found: &str, target: &Target) -> Contents {
     let wanted = &target.arch;
-    Contents::OtherArchitecture(format!("is built for {found}, but the link is for the architecture {wanted}"
+    Contents::OtherArchitecture(format!(
+        "is built for {found}, but the link is for the architecture {wanted}"
     ))
 }
 

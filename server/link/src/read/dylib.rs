@@ -30,12 +30,23 @@ impl Identity {
     pub fn admits(&self, options: &Options) -> bool {
         let flags = &options.flags;
         let path = flags.last("-install_name").or(flags.last("-final_output"));
-        let file = path.unwrap_or(&options.output).rsplit('/').next().unwrap_or_default();
-        let own = file.strip_prefix("lib").unwrap_or(file).split(['.', '_']).next();
+        let file = path
+            .unwrap_or(&options.output)
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        let own = file
+            .strip_prefix("lib")
+            .unwrap_or(file)
+            .split(['.', '_'])
+            .next();
         let client = flags.last("-client_name").or(own).unwrap_or_default();
         let umbrella = self.parent_umbrella.as_deref();
         self.allowable_clients.is_empty()
-            || self.allowable_clients.iter().any(|it| it.starts_with(client))
+            || self
+                .allowable_clients
+                .iter()
+                .any(|it| it.starts_with(client))
             || (umbrella.is_some() && [own, flags.last("-umbrella")].contains(&umbrella))
     }
 }

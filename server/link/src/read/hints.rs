@@ -19,7 +19,9 @@ impl Hints {
     /// show only in the `generated` code.
     pub async fn follow(
         &mut self,
-        objects: Vec<ObjectId>, generated: &[Vec<String>], reader: &mut Reader<'_>,
+        objects: Vec<ObjectId>,
+        generated: &[Vec<String>],
+        reader: &mut Reader<'_>,
     ) -> Result<bool> {
         let options = reader.options;
         if options.kind == Kind::Relocatable || options.has("-ignore_auto_link") {
@@ -45,7 +47,12 @@ impl Hints {
     }
 
     /// What to look up for each new hint, and how a warning would name it.
-    fn unseen(&mut self, objects: Vec<ObjectId>, generated: &[Vec<String>], reader: &Reader) -> Vec<(Target, String)> {
+    fn unseen(
+        &mut self,
+        objects: Vec<ObjectId>,
+        generated: &[Vec<String>],
+        reader: &Reader,
+    ) -> Vec<(Target, String)> {
         let ignored: Vec<_> = reader
             .options
             .flags

@@ -102,7 +102,11 @@ impl Libraries {
         let mut seen = FxHashSet::default();
         let mut missing = Vec::new();
         for parent in parents {
-            let others = parent.dylib().dependencies.iter().filter(|_| options.is_flat());
+            let others = parent
+                .dylib()
+                .dependencies
+                .iter()
+                .filter(|_| options.is_flat());
             for name in parent.dylib().reexports.iter().chain(others) {
                 if !self.sources.contains_key(name) && seen.insert(name) {
                     missing.push(Reexport {
@@ -122,9 +126,8 @@ impl Libraries {
         let path = root.path.clone();
         let known = self.positions.get(&root.dylib().identity.install_name);
         // Two files that the line names may share an install name, and each has its own symbols.
-        let is_another = |known: &Library| {
-            !known.loads.is_empty() && known.parts[0].dylib() != root.dylib()
-        };
+        let is_another =
+            |known: &Library| !known.loads.is_empty() && known.parts[0].dylib() != root.dylib();
         let position = match known.filter(|at| load.is_none() || !is_another(&self.all[**at])) {
             Some(position) => *position,
             None => self.add_with_reexports(root, options)?,
@@ -147,7 +150,8 @@ impl Libraries {
             let identity = &source.dylib().identity;
             let name = &identity.install_name;
             // Only the clients that it names may depend on it, so the others reach it as a private one.
-            let is_hoisted = implicit_dylibs && is_public(name) && identity.allowable_clients.is_empty();
+            let is_hoisted =
+                implicit_dylibs && is_public(name) && identity.allowable_clients.is_empty();
             let owner = match umbrella {
                 None => self.add(&source),
                 Some(_) if is_hoisted && self.positions.contains_key(name) => continue,

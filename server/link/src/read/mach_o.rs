@@ -4,13 +4,16 @@ use anyhow::{Result, ensure};
 pub use ltod_jobs::symbol_text as text;
 use ltod_jobs::{ModuleSymbols, Symbol, SymbolKind};
 use ltod_macho::{Object, address_of, section_of};
-use ltod_shared::{SHARD_ALIAS_MARK, platform::{Platform, arch_name}};
-use rustc_hash::FxHashSet;
+use ltod_shared::{
+    SHARD_ALIAS_MARK,
+    platform::{Platform, arch_name},
+};
 use object::{
     LittleEndian as LE,
     macho::{self, MachHeader64, Nlist64},
     read::macho::{LoadCommandVariant, MachHeader, Nlist, Section, Segment},
 };
+use rustc_hash::FxHashSet;
 
 use super::{
     Particulars,
@@ -83,7 +86,9 @@ pub fn object_symbols(bytes: &[u8]) -> Result<ModuleSymbols> {
                     is_dropped.push(section.segment_name() == b"__LLVM");
                 }
             }
-            LoadCommandVariant::Symtab(table) => object.symbols = externals(table, &is_dropped, bytes)?,
+            LoadCommandVariant::Symtab(table) => {
+                object.symbols = externals(table, &is_dropped, bytes)?
+            }
             LoadCommandVariant::LinkerOption(option) => {
                 let words = command.raw_data()[size_of_val(option)..].split(|byte| *byte == 0);
                 let words = words.take(option.count.get(LE) as usize).map(text);
@@ -100,7 +105,8 @@ pub fn aliases(object: &Object) -> Vec<String> {
     let (code, mut seen) = (object.find("__TEXT", "__text"), FxHashSet::default());
     let code = (object.symbols.iter()).filter(|it| code.is_some() && section_of(it) == code);
     let names = code.map(|symbol| (text(object.name(symbol)), address_of(symbol)));
-    let names = names.filter(|(name, _)| !name.starts_with("ltmp") && !name.contains(SHARD_ALIAS_MARK));
+    let names =
+        names.filter(|(name, _)| !name.starts_with("ltmp") && !name.contains(SHARD_ALIAS_MARK));
     let later = names.filter(|(_, address)| !seen.insert(*address));
     later.map(|(name, _)| name).collect()
 }
@@ -110,13 +116,20 @@ fn is_category_section(name: &[u8]) -> bool {
 }
 
 /// `is_dropped` goes by the number of a section.
-fn externals(table: &macho::SymtabCommand<LE>, is_dropped: &[bool], bytes: &[u8]) -> Result<Vec<Symbol>> {
+fn externals(
+    table: &macho::SymtabCommand<LE>,
+    is_dropped: &[bool],
+    bytes: &[u8],
+) -> Result<Vec<Symbol>> {
     let end = u64::from(table.stroff.get(LE)) + u64::from(table.strsize.get(LE));
     ensure!(end <= bytes.len() as u64, "the strings end past the file");
     let table = table.symbols::<Header, _>(LE, bytes)?;
     let mut symbols = Vec::new();
     for entry in table.iter() {
-        if entry.is_stab() || !entry.n_type.is_ext() || is_dropped.get(usize::from(entry.n_sect)) == Some(&true) {
+        if entry.is_stab()
+            || !entry.n_type.is_ext()
+            || is_dropped.get(usize::from(entry.n_sect)) == Some(&true)
+        {
             continue;
         }
         symbols.push(symbol(entry, entry.name(LE, table.strings())?));
@@ -157,4 +170,3 @@ fn is_compiler_made(name: &[u8]) -> bool {
     let prefixes = ["__Z", "___", "_$s", "_symbolic ", "_OBJC_", "__OBJC_", "l_"];
     (prefixes.iter()).any(|prefix| name.starts_with(prefix.as_bytes()))
 }
-

@@ -68,7 +68,7 @@ impl<'a> Reader<'a> {
             contents: ContentsByDigest::default(),
             archives: FxHashMap::default(),
             inputs: Inputs::default(),
- warnings: Vec::new(),
+            warnings: Vec::new(),
             counts: Summary::default(),
         }
     }
@@ -135,7 +135,10 @@ impl<'a> Reader<'a> {
     /// One round trip for each level of re-exports.
     async fn fetch_reexports(&mut self, mut parents: Vec<Source>) -> Result<()> {
         loop {
-            let missing = self.inputs.libraries.missing_reexports(&parents, self.options);
+            let missing = self
+                .inputs
+                .libraries
+                .missing_reexports(&parents, self.options);
             if missing.is_empty() {
                 return Ok(());
             }
@@ -237,7 +240,8 @@ impl<'a> Reader<'a> {
         match contents {
             Contents::OtherArchitecture(why) if !self.options.has("-arch_errors_fatal") => {
                 let warning = format!("ignoring {name}: {why}");
-                self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+                self.warnings
+                    .extend((!self.warnings.contains(&warning)).then_some(warning));
                 true
             }
             _ => false,
@@ -257,9 +261,15 @@ impl<'a> Reader<'a> {
             let name = format!("{}({})", file.path, member.name);
             match *contents {
                 Contents::Native(..) | Contents::Bitcode(_) => {}
-                Contents::Invalid(_) | Contents::OtherArchitecture(_) if matches!(origin, Origin::Hint { .. }) => continue,
+                Contents::Invalid(_) | Contents::OtherArchitecture(_)
+                    if matches!(origin, Origin::Hint { .. }) =>
+                {
+                    continue;
+                }
                 _ if self.passes_over(&file.path, &contents) => continue,
-                Contents::Invalid(_) | Contents::OtherArchitecture(_) | Contents::Unsupported(_) => check_usable(&name, &contents)?,
+                Contents::Invalid(_)
+                | Contents::OtherArchitecture(_)
+                | Contents::Unsupported(_) => check_usable(&name, &contents)?,
                 // Archives also carry files that are not for the linker.
                 Contents::Unknown | Contents::Dylibs(_) | Contents::Program(_) => continue,
             }
@@ -283,7 +293,9 @@ impl<'a> Reader<'a> {
 
 fn check_usable(name: &str, contents: &Contents) -> Result<()> {
     match contents {
-        Contents::Invalid(why) | Contents::OtherArchitecture(why) => Err(failed(format!("{name}: {why}"))),
+        Contents::Invalid(why) | Contents::OtherArchitecture(why) => {
+            Err(failed(format!("{name}: {why}")))
+        }
         Contents::Unsupported(why) => Err(unsupported(format!("{name} {why}"))),
         Contents::Unknown => Err(failed(format!(
             "{name}: is empty, truncated, or not an object, an archive or a library"

@@ -42,7 +42,9 @@ impl Particulars {
     pub fn of(object: &Object) -> Self {
         let indirect = object.indirect_symbols();
         let mut particulars = Self {
-            indirect_symbols: indirect.map(|it| (symbol_text(it.0), symbol_text(it.1))).collect(),
+            indirect_symbols: indirect
+                .map(|it| (symbol_text(it.0), symbol_text(it.1)))
+                .collect(),
             swift_version: swift_version(object).unwrap_or(0),
             has_debug_info: !object.contents("__DWARF", "__debug_info").is_empty(),
             ..Self::default()
@@ -51,7 +53,9 @@ impl Particulars {
         // A relocatable link can leave several locals of one name.
         let (mut seen, mut repeated) = (FxHashSet::default(), FxHashSet::default());
         for symbol in object.symbols.iter().filter(|_| !entries.is_empty()) {
-            let Some(section) = section_of(symbol) else { continue };
+            let Some(section) = section_of(symbol) else {
+                continue;
+            };
             let name = Frame::hash(&symbol_text(object.name(symbol)));
             if !seen.insert(name) {
                 repeated.insert(name);
@@ -59,20 +63,30 @@ impl Particulars {
             let Some(&(length, encoding)) = entries.get(&(section, address_of(symbol))) else {
                 continue;
             };
-            particulars.frames.push(Frame { name, length, encoding });
-            let is_marked = object.sections.get(section).is_none_or(|it| it.is_pure_code());
+            particulars.frames.push(Frame {
+                name,
+                length,
+                encoding,
+            });
+            let is_marked = object
+                .sections
+                .get(section)
+                .is_none_or(|it| it.is_pure_code());
             if !is_marked && !particulars.unmarked_code.contains(&(section as u8)) {
                 particulars.unmarked_code.push(section as u8);
             }
         }
-        particulars.frames.retain(|frame| !repeated.contains(&frame.name));
+        particulars
+            .frames
+            .retain(|frame| !repeated.contains(&frame.name));
         particulars
     }
 }
 
 fn swift_version(object: &Object) -> Option<u16> {
     let mut segments = ["__DATA", "__DATA_CONST"].into_iter();
-    let info = segments.find_map(|segment| object.contents(segment, "__objc_imageinfo").get(6..))?;
+    let info =
+        segments.find_map(|segment| object.contents(segment, "__objc_imageinfo").get(6..))?;
     Some(u16::from_le_bytes(*info.first_chunk()?))
 }
 
@@ -90,13 +104,17 @@ fn unwind_entries(object: &Object) -> FxHashMap<(usize, u64), (u32, u32)> {
         let place = match function.r_extern {
             true => {
                 let symbol = object.symbols.get(function.r_symbolnum as usize)?;
-                (section_of(symbol)?, address_of(symbol).wrapping_add(address))
+                (
+                    section_of(symbol)?,
+                    address_of(symbol).wrapping_add(address),
+                )
             }
             false => ((function.r_symbolnum as usize).checked_sub(1)?, address),
         };
         (length != 0 && encoding != 0).then_some((place, (length, encoding)))
     };
     let relocations = table.relocations.iter();
-    let functions = relocations.filter(|it| (it.r_address as usize).is_multiple_of(size_of::<UnwindEntry>()));
+    let functions =
+        relocations.filter(|it| (it.r_address as usize).is_multiple_of(size_of::<UnwindEntry>()));
     functions.filter_map(entry).collect()
 }

@@ -77,7 +77,8 @@ impl<'a> Loader<'a> {
             Entry::Archive(members, _) => {
                 for member in members.clone() {
                     for symbol in self.definitions(member) {
-                        let is_wanted = !self.is_loaded[member] && !self.promised.contains(&*symbol.name);
+                        let is_wanted =
+                            !self.is_loaded[member] && !self.promised.contains(&*symbol.name);
                         if is_wanted && self.table.offer(&symbol.name, member) {
                             self.load(member, Some(&symbol.name));
                         }
@@ -100,17 +101,24 @@ impl<'a> Loader<'a> {
         match entry {
             Entry::Object(object) => vec![(*object, None)],
             Entry::Archive(_, Eagerly::None) | Entry::Libraries(_) => Vec::new(),
-            Entry::Archive(members, Eagerly::All(flag)) => {
-                members.clone().map(|member| (member, Some(*flag))).collect()
-            }
+            Entry::Archive(members, Eagerly::All(flag)) => members
+                .clone()
+                .map(|member| (member, Some(*flag)))
+                .collect(),
             Entry::Archive(members, Eagerly::ObjectiveC) => {
                 let classes = members.clone().filter_map(|member| {
                     let mut names = self.definitions(member).map(|symbol| &*symbol.name);
-                    Some((member, Some(names.find(|it| it.starts_with(OBJC_CLASS_PREFIX))?)))
+                    Some((
+                        member,
+                        Some(names.find(|it| it.starts_with(OBJC_CLASS_PREFIX))?),
+                    ))
                 });
-                let has_categories = |it: &ObjectId| self.inputs.objects[*it].table().has_categories;
+                let has_categories =
+                    |it: &ObjectId| self.inputs.objects[*it].table().has_categories;
                 let categories = members.clone().filter(has_categories);
-                classes.chain(categories.map(|member| (member, Some("-ObjC")))).collect()
+                classes
+                    .chain(categories.map(|member| (member, Some("-ObjC"))))
+                    .collect()
             }
         }
     }

@@ -108,7 +108,9 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
             matches!(table.get(name).state, State::Defined(won) if won.owner == Some(id) && won.hidden)
         })
     });
-    let reachable = options.is_flat().then(|| inputs.libraries.reachable_exports());
+    let reachable = options
+        .is_flat()
+        .then(|| inputs.libraries.reachable_exports());
     let indirect_imports: BTreeSet<_> = (reachable.into_iter().flatten())
         .filter(|name| matches!(table.get(name).state, State::Undefined))
         .map(String::from)
@@ -123,8 +125,8 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
     Resolved {
         undefined: generated.iter().find(is_undefined).cloned(),
         modules: modules.collect(),
- class_stubs,
- indirect_imports,
+        class_stubs,
+        indirect_imports,
         parts: order::parts(inputs, loaded, table),
         used_libraries: used_libraries.collect(),
         hidden_symbols: hidden_symbols.cloned().collect(),
@@ -148,7 +150,9 @@ fn require_classes<'a>(
             stubs.extend(is_native.then(|| name.clone()));
         }
     };
-    generated.iter().for_each(|name| require(loader, name, true));
+    generated
+        .iter()
+        .for_each(|name| require(loader, name, true));
     let mut next = 0;
     while let Some(loaded) = loader.order.get(next) {
         let object = &inputs.objects[loaded.object];

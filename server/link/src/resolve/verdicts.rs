@@ -21,13 +21,12 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(table: &'a Table<'a>, options: &'a Options) -> Self {
         let is_library = options.kind != Kind::Executable;
-        
+
         Self {
             table,
             options,
             exports_everything: is_library || options.has("-export_dynamic"),
-            interposable: options.has("-interposable")
-                || (is_library && options.is_flat()),
+            interposable: options.has("-interposable") || (is_library && options.is_flat()),
             judged: FxHashSet::default(),
         }
     }

@@ -152,8 +152,7 @@ bool helpsTheInliner(const Value *Argument) {
 /// A runtime reads the one table that code generation makes of all of these in a module.
 bool entersStackMaps(const Instruction &I) {
   auto *Call = dyn_cast<CallBase>(&I);
-  return Call && is_contained({Intrinsic::experimental_stackmap,
-                               Intrinsic::experimental_patchpoint,
+  return Call && is_contained({Intrinsic::experimental_stackmap, Intrinsic::experimental_patchpoint,
                                Intrinsic::experimental_patchpoint_void,
                                Intrinsic::experimental_gc_statepoint},
                               Call->getIntrinsicID());

@@ -10,7 +10,7 @@ use object::{Object, ObjectSection};
 
 use crate::results::Results;
 use crate::servers::Servers;
-use crate::{Section, Selection, explained, inputs, instructions};
+use crate::{Section, Selection, explained, inputs, instructions, swift};
 
 pub fn run(selection: &Selection, servers: &mut Servers, results: &mut Results) -> Result<()> {
     for (section, program) in selection.each() {
@@ -27,7 +27,9 @@ pub fn run(selection: &Selection, servers: &mut Servers, results: &mut Results) 
             Section::Warm => check.warmed()?,
             Section::Explain => check.explained()?,
             Section::Runtime => check.runtime(servers.of(program))?,
-            Section::Cold
+            Section::SwiftOutput => swift::compare(servers.of(program), results)?,
+            Section::Swift
+            | Section::Cold
             | Section::Edit
             | Section::Series
             | Section::Thin

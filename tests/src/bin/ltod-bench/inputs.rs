@@ -4,7 +4,7 @@ use anyhow::Result;
 use ltod_tests::corpus::Program::{self, Generated, Libgit2, Lua, QuickJs, Ripgrep, SpirvTools};
 use ltod_tests::corpus::{Build, Compiler, Edit, Variant};
 
-use crate::{Section, Selection, minsize};
+use crate::{Section, Selection, minsize, swift};
 
 pub const LEVELS: [&str; 3] = ["O2", "Os", "Oz"];
 pub const LEVELS_WITHOUT_DEAD_STRIP: [&str; 2] = ["O2", "Os"];
@@ -17,6 +17,7 @@ pub fn programs(section: Section) -> &'static [Program] {
         Section::Series => &[Libgit2, SpirvTools],
         Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
         Section::Scale => &GENERATED,
+        Section::Swift | Section::SwiftOutput => &[Program::RegexParser],
         Section::Minsize => &[
             Lua,
             QuickJs,
@@ -77,7 +78,10 @@ pub fn prepare(selection: &Selection) -> Result<()> {
         let variant = program.variant();
         match section {
             Section::Cold => _ = variant.build()?,
-            Section::Edit | Section::Scale | Section::Explain => _ = edited(variant)?,
+            Section::SwiftOutput => swift::prepare()?,
+            Section::Edit | Section::Scale | Section::Explain | Section::Swift => {
+                _ = edited(variant)?
+            }
             Section::Minsize => minsize::prepare(program)?,
             Section::Warm => _ = (edited(variant)?, checkouts(program)?),
             Section::Thin => _ = edited(variant.thin())?,

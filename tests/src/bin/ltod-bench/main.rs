@@ -13,6 +13,7 @@ mod minsize;
 mod results;
 mod rows;
 mod servers;
+mod swift;
 mod table;
 mod timed;
 
@@ -74,6 +75,10 @@ enum Section {
     Scale,
     /// At -Oz: cold links, edits and sizes beside every peer's, and the dictionary at 1x and 10x
     Minsize,
+    /// The Swift program, cold and after one edit
+    Swift,
+    /// The Swift program in each of its builds: what it prints, its size and its dSYM (not timed)
+    SwiftOutput,
     /// Shards reused after moved lines and in another checkout (not timed)
     Hits,
     /// Sizes and exports beside lld's, at each level, and without -dead_strip (not timed)
@@ -117,7 +122,10 @@ impl Selection {
 }
 
 fn program_named(name: &str) -> Result<Program, String> {
-    let mut programs = Program::REAL.into_iter().chain(inputs::GENERATED);
+    let mut programs = Program::REAL
+        .into_iter()
+        .chain(inputs::GENERATED)
+        .chain([Program::RegexParser]);
     let program = programs.find(|program| program.name() == name);
     program.ok_or_else(|| "the corpus has no such program".into())
 }

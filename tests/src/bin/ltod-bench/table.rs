@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ltod_tests::toolchain;
 
 use crate::results::Results;
-use crate::{chart, listings, rows};
+use crate::{chart, listings, rows, swift};
 
 const BEGIN: &str = "<!-- Written by `make bench`. -->\n";
 const END: &str = "<!-- End of what `make bench` writes. -->";
@@ -109,6 +109,10 @@ pub fn markdown(results: &Results) -> String {
         ),
         ("Serial part, memory and growth", rows::cost(results)),
         ("At `-Oz`", rows::minsize(results)),
+        (
+            "Swift, beside Apple's ld64 with the fork's libLTO",
+            swift::rows(results),
+        ),
         ("Reuse", rows::reuse(results)),
         ("What comes out", rows::output(results)),
         ("`ltoctl explain`, on libgit2", rows::explaining(results)),

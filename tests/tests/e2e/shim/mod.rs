@@ -5,6 +5,7 @@ mod fallback;
 mod faults;
 mod local_server;
 mod mock;
+mod net;
 mod outputs;
 mod progress;
 mod recording;

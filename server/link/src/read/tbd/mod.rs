@@ -180,7 +180,7 @@ impl<'a> Document<'a> {
             exports: self.exports(),
             reexports,
             dependencies: Vec::new(),
- rpaths: self.listed(&[("rpaths", "paths")]),
+            rpaths: self.listed(&[("rpaths", "paths")]),
         })
     }
 

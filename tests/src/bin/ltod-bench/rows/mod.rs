@@ -53,7 +53,7 @@ pub fn speed(results: &Results) -> Vec<Row> {
     rows
 }
 
-fn times_faster(ours: Option<f64>, peer: Option<f64>) -> Option<Figure> {
+pub fn times_faster(ours: Option<f64>, peer: Option<f64>) -> Option<Figure> {
     let (ours, peer) = ours.zip(peer)?;
     let detail = format!("{} against {}", seconds(ours), seconds(peer));
     Some(Figure::new(peer / ours, detail))

@@ -1,0 +1,136 @@
+//! The Swift program, beside Apple's ld64 with the libLTO of the compiler's own LLVM.
+
+use anyhow::{Result, ensure};
+use ltod_tests::corpus::{Build, Program::RegexParser, Stage, Variant, text_of};
+use ltod_tests::{Dsym, Link, MachO, Server, swift};
+
+use crate::inputs;
+use crate::measure::measure;
+use crate::results::Results;
+use crate::rows::times_faster;
+use crate::table::Goal::{AtLeast, AtMost};
+use crate::table::{Figure, Row};
+use crate::timed::Round;
+
+fn variants() -> Vec<(String, Variant)> {
+    let mut all = Vec::new();
+    for (arch, variant) in [
+        ("arm64", RegexParser.variant()),
+        ("x86-64", RegexParser.variant().runnable()),
+    ] {
+        for (level, variant) in [("-O", variant), ("-Osize", variant.at("Oz"))] {
+            all.push((format!("{arch} {level}"), variant));
+            all.push((format!("{arch} {level} thin"), variant.thin()));
+        }
+    }
+    all
+}
+
+pub fn prepare() -> Result<()> {
+    variants()
+        .iter()
+        .try_for_each(|(_, variant)| variant.build().map(drop))
+}
+
+fn by_apple(stage: &Stage) -> Link {
+    stage.complete(swift::ld64(&stage.project))
+}
+
+pub fn round(mut round: Round) -> Result<()> {
+    let (mut stage, server) = (Stage::new(&RegexParser.variant().build()?), Server::start());
+    round.record_cold("ld64", &measure(by_apple(&stage)))?;
+    round.record_cold("lld", &measure(stage.lld()))?;
+    round.record_cold("cold", &measure(stage.ltod(&server)))?;
+    stage.update(&inputs::edited(RegexParser.variant())?);
+    round.record_relink("edit", &measure(stage.ltod(&server)))
+}
+
+pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
+    for (name, variant) in variants() {
+        let build = variant.build()?;
+        let mut record =
+            |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
+        let [apple, ours] = both(&build, server)?;
+        let sizes = [&ours, &apple].map(|it| text_of(&MachO::open(it.output())).len() as f64);
+        record("text_percent", 100.0 * (sizes[0] / sizes[1] - 1.0))?;
+        if variant.thin {
+            continue;
+        }
+        let described = Dsym::build(ours.output()).function_symbols();
+        let functions = MachO::open(ours.output()).functions();
+        let mut lacking = Dsym::build(apple.output()).function_symbols();
+        lacking.retain(|name| !described.contains(name) && functions.binary_search(name).is_ok());
+        lacking
+            .iter()
+            .take(10)
+            .for_each(|function| eprintln!("{name} lacks {function}"));
+        record("lacking_functions", lacking.len() as f64)?;
+        for mixed in build.with_native_swift() {
+            both(&mixed, server)?;
+        }
+    }
+    Ok(())
+}
+
+/// Apple's link and ours, whose programs must print the same.
+fn both(build: &Build, server: &Server) -> Result<[Stage; 2]> {
+    let stages = [Stage::new(build), Stage::new(build)];
+    by_apple(&stages[0]).succeeds();
+    stages[1].ltod(server).succeeds();
+    let [expected, found] = stages.each_ref().map(Stage::printed);
+    ensure!(
+        expected.ends_with("done\n") && found == expected,
+        "{:?} prints\n{found}",
+        build.args
+    );
+    Ok(stages)
+}
+
+pub fn rows(results: &Results) -> Vec<Row> {
+    let get = |name: &str| results.median(RegexParser, name);
+    let worst = |is_thin: bool, what: &str, digits: usize| {
+        let chosen = variants()
+            .into_iter()
+            .filter(|(_, variant)| variant.thin == is_thin);
+        let figures = chosen.map(|(name, _)| Some((get(&format!("{name}/{what}"))?, name)));
+        let figures: Vec<_> = figures.collect::<Option<_>>()?;
+        let details = figures
+            .iter()
+            .map(|(value, name)| format!("`{name}` {value:.digits$}"));
+        let worst = figures.iter().map(|(value, _)| *value).reduce(f64::max)?;
+        Some(Figure::new(worst, Vec::from_iter(details).join(", ")))
+    };
+    let speedup = |name| times_faster(get(name), results.best_peer_seconds(RegexParser));
+    vec![
+        Row::new(
+            "Cold link, against the faster of that and lld",
+            "x",
+            AtLeast(1.6),
+            speedup("cold/seconds"),
+        ),
+        Row::new(
+            "One function edited",
+            "x",
+            AtLeast(8.0),
+            speedup("edit/seconds"),
+        ),
+        Row::new(
+            "Largest growth of `__text`",
+            "%",
+            AtMost(1.0),
+            worst(false, "text_percent", 2),
+        ),
+        Row::new(
+            "The same with ThinLTO",
+            "%",
+            AtMost(1.0),
+            worst(true, "text_percent", 2),
+        ),
+        Row::new(
+            "Functions of both files that only its dSYM has",
+            "",
+            AtMost(0.0),
+            worst(false, "lacking_functions", 0),
+        ),
+    ]
+}
