@@ -174,6 +174,10 @@ impl Finish<'_> {
         if self.line.has("-map") {
             flags.push(("-map", vec![mirror.scratch("map")]));
         }
+        // It would take them for an error, since the members reach it as if forced.
+        if self.plan.has_overruled_duplicates && Dialect::of(self.linker) == Dialect::Apple {
+            flags.push(("-allow_dead_duplicates", Vec::new()));
+        }
         if self.is_trial {
             flags.push(("-o", vec![mirror.scratch("trial")]));
         }

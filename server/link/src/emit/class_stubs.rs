@@ -65,7 +65,5 @@ pub fn generate(
             });
         }
     }
-    // Or the emitter would take any stub for one that it may fold.
-    object.guard_addresses()?;
     GeneratedObject::new("class-stubs".to_owned(), &object.write()?, workspace)
 }

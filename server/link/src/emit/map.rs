@@ -11,6 +11,14 @@ use super::{
 };
 use crate::diagnostics::without_aliases;
 
+/// The map lists each entry of these sections under the name of the symbol that it leads to.
+const INDIRECTIONS: [&str; 4] = [
+    "\t__stubs",
+    "\t__la_symbol_ptr",
+    "\t__got",
+    "\t__thread_ptrs",
+];
+
 /// `address\tsize\t[file] name`.
 #[derive(Clone, Copy)]
 struct Row<'a> {
@@ -131,22 +139,38 @@ impl Layout {
     /// From the map as the emitter wrote it.
     pub(super) fn read(map: &str, stage: &Stage) -> Self {
         let (mut layout, mut owners, mut code) = (Layout::default(), Vec::new(), 0..0);
+        let mut indirections: Vec<Range<u64>> = Vec::new();
         for line in lines(map) {
             match line {
                 Line::Other(file) if file.starts_with('[') => {
                     owners.push(stage.find(file).map_or(Owner::Other, |named| named.owner));
                 }
-                Line::Other(section) => code = text_section(section).unwrap_or(code),
-                Line::Symbol(row) => layout.symbols.extend(row.placed(&owners, &code)),
+                Line::Other(line) => match section(line) {
+                    Some((place, "__TEXT\t__text")) => code = place,
+                    Some((place, name)) if INDIRECTIONS.iter().any(|it| name.ends_with(it)) => {
+                        indirections.push(place)
+                    }
+                    _ => {}
+                },
+                Line::Symbol(row) => {
+                    let is_itself =
+                        |it: &Placed| !indirections.iter().any(|place| place.contains(&it.address));
+                    layout
+                        .symbols
+                        .extend(row.placed(&owners, &code).filter(is_itself));
+                }
             }
         }
         layout
     }
 }
 
-fn text_section(line: &str) -> Option<Range<u64>> {
-    let (address, size) = line.strip_suffix("\t__TEXT\t__text")?.split_once('\t')?;
-    Some(hexadecimal(address)?..hexadecimal(address)? + hexadecimal(size)?)
+/// Its place, and its segment and name.
+fn section(line: &str) -> Option<(Range<u64>, &str)> {
+    let (address, rest) = line.split_once('\t')?;
+    let (size, name) = rest.split_once('\t')?;
+    let start = hexadecimal(address)?;
+    Some((start..start + hexadecimal(size)?, name))
 }
 
 fn hexadecimal(cell: &str) -> Option<u64> {

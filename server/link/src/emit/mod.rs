@@ -264,6 +264,7 @@ pub fn local_finish(program: &Program, workspace: &Workspace) -> Result<LocalFin
         hidden_symbols: resolved.hidden_symbols.iter().cloned().collect(),
         export_list,
         kept_locals_list: lists::kept_locals(program, workspace)?.map(Into::into),
+        has_overruled_duplicates: resolved.duplicates.iter().any(|it| it.overruled.is_some()),
         has_default_lto_path: program.lto_path().is_some(),
     })
 }

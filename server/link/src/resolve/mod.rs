@@ -127,7 +127,7 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
         modules: modules.collect(),
         class_stubs,
         indirect_imports,
-        parts: order::parts(inputs, loaded, table),
+        parts: order::parts(inputs, loaded, table, &loader.duplicates),
         used_libraries: used_libraries.collect(),
         hidden_symbols: hidden_symbols.cloned().collect(),
         duplicates: loader.duplicates,

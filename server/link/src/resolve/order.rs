@@ -7,7 +7,7 @@ use ltod_jobs::SymbolKind;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Loaded,
+    Duplicate, Loaded,
     table::{State, Strength, Table},
 };
 use crate::read::{Inputs, ObjectId};
@@ -19,7 +19,12 @@ pub enum Part {
     Generated,
 }
 
-pub fn parts(inputs: &Inputs, loaded: &[Loaded], table: &Table) -> Vec<Part> {
+pub fn parts(
+    inputs: &Inputs,
+    loaded: &[Loaded],
+    table: &Table,
+    duplicates: &[Duplicate],
+) -> Vec<Part> {
     let native = loaded.iter().map(|at| part_of(inputs, at.object));
     let native = native.filter(|part| *part != Part::Generated);
     let mut pending: Vec<_> = native
@@ -34,7 +39,10 @@ pub fn parts(inputs: &Inputs, loaded: &[Loaded], table: &Table) -> Vec<Part> {
         } else if seen.insert(part) {
             pending.push((part, true));
             if let Part::Native(object) = part {
-                pending.extend(winners(inputs, table, object).map(|winner| (winner, false)));
+                let lost = duplicates.iter().filter(|it| it.overruled == Some(object));
+                let overruling = lost.map(|it| part_of(inputs, it.objects[0].min(it.objects[1])));
+                let earlier = winners(inputs, table, object).chain(overruling);
+                pending.extend(earlier.map(|winner| (winner, false)));
             }
         }
     }

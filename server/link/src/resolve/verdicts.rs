@@ -9,6 +9,13 @@ use crate::{
     read::ObjectId,
 };
 
+/// With Apple's linker, each of these has LTO keep an executable's globals.
+const KEEP_GLOBALS: [&str; 3] = [
+    "-export_dynamic",
+    "-unexported_symbol",
+    "-unexported_symbols_list",
+];
+
 pub struct Judge<'a> {
     table: &'a Table<'a>,
     options: &'a Options,
@@ -25,7 +32,7 @@ impl<'a> Judge<'a> {
         Self {
             table,
             options,
-            exports_everything: is_library || options.has("-export_dynamic"),
+            exports_everything: is_library || KEEP_GLOBALS.iter().any(|flag| options.has(flag)),
             interposable: options.has("-interposable") || (is_library && options.is_flat()),
             judged: FxHashSet::default(),
         }

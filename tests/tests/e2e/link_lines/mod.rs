@@ -2,7 +2,7 @@
 
 mod world;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use ltod_tests::{MachO, Server, Unwind};
@@ -22,7 +22,9 @@ fn line(world: &World, rng: &mut Rng) -> String {
     );
     inputs.extend(rng.bool().then(|| "codeless.o".to_owned()));
     for archive in 0..ARCHIVES {
-        let way = ["-la#", "liba#.a", "-force_load liba#.a", "-hidden-la#"][rng.usize(..4)];
+        // Apple's linker does not hide bitcode.
+        let ways = 3 + usize::from(world.is_native(archive));
+        let way = ["-la#", "liba#.a", "-force_load liba#.a", "-hidden-la#"][rng.usize(..ways)];
         inputs.extend(vec![
             way.replace('#', &archive.to_string());
             rng.usize(1..3)
@@ -86,36 +88,39 @@ fn line(world: &World, rng: &mut Rng) -> String {
 }
 
 /// What the two outputs must share. docs/differences.md has what is left out.
-#[derive(Debug, PartialEq)]
-struct Shape {
-    imports: BTreeMap<String, String>,
-    exports: BTreeSet<String>,
-    libraries: BTreeSet<String>,
-    other_commands: BTreeSet<String>,
-}
-
-impl Shape {
-    fn of(file: &MachO) -> Self {
-        let mut imports = file.imports();
-        imports.remove("dyld_stub_binder");
-        let mut commands = file.load_commands();
-        commands.retain(|it| it != "LC_SOURCE_VERSION" && !it.starts_with("LC_SEGMENT_64 __DATA"));
-        let (libraries, other_commands) =
-            commands.into_iter().partition(|it| it.contains("_DYLIB "));
-        Self {
-            imports,
-            exports: file.exports(),
-            libraries,
-            other_commands,
-        }
-    }
+fn facts(file: &MachO) -> BTreeSet<String> {
+    let mut commands = file.load_commands();
+    commands.retain(|it| it != "LC_SOURCE_VERSION" && !it.starts_with("LC_SEGMENT_64 __DATA"));
+    let imports = file
+        .imports()
+        .into_iter()
+        .filter(|(name, _)| name != "dyld_stub_binder");
+    let imports = imports.map(|(name, from)| {
+        // Apple's linker binds what a dylib re-exports to that dylib itself.
+        let library = from.trim_end_matches(" weak");
+        let is_reexported =
+            (commands.iter()).any(|it| it.starts_with("LC_REEXPORT") && it.contains(library));
+        format!(
+            "imports {name} from {}",
+            if is_reexported {
+                from.replace(library, "dynamic")
+            } else {
+                from.clone()
+            }
+        )
+    });
+    let exports = file
+        .exports()
+        .into_iter()
+        .map(|name| format!("exports {name}"));
+    imports.chain(exports).chain(commands.clone()).collect()
 }
 
 fn differences(world: &World, server: &Server, line: &str) -> (bool, Option<String>) {
     let project = &world.project;
     let read = || {
         (
-            Shape::of(&project.macho("out")),
+            facts(&project.macho("out")),
             project.macho("out").unwind_coverage(),
         )
     };
@@ -129,13 +134,10 @@ fn differences(world: &World, server: &Server, line: &str) -> (bool, Option<Stri
                 expected.1.get(*name).is_some_and(|it| it != *unwind)
             };
             let unwind: Vec<_> = found.1.iter().filter(lost).collect();
-            let is_same = found.0 == expected.0 && unwind.is_empty();
-            (!is_same).then(|| {
-                format!(
-                    "ours  {:?}\nApple {:?}\nunwind {unwind:?}",
-                    found.0, expected.0
-                )
-            })
+            let ours = Vec::from_iter(found.0.difference(&expected.0));
+            let apples = Vec::from_iter(expected.0.difference(&found.0));
+            let is_same = ours.is_empty() && apples.is_empty() && unwind.is_empty();
+            (!is_same).then(|| format!("only ours: {ours:?} {unwind:?}\nonly Apple's: {apples:?}"))
         }
         _ => Some(format!("only one fails\n{}{}", apple.stderr, ours.stderr)),
     };

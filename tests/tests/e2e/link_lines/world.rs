@@ -23,6 +23,8 @@ pub struct Library {
 pub struct World {
     pub project: Project,
     pub libraries: Vec<Library>,
+    /// By file.
+    codes: Vec<Code>,
 }
 
 impl World {
@@ -34,7 +36,13 @@ impl World {
             let is_reexported = libraries.iter().any(|it| it.reexports.contains(&at));
             libraries[at].is_restricted = is_reexported && rng.u8(..3) == 0;
         }
-        let world = Self { project, libraries };
+        let code = |file| [Code::Bitcode, Code::Native][usize::from(file > 0 && rng.bool())];
+        let codes = (0..FILES).map(code).collect();
+        let world = Self {
+            project,
+            libraries,
+            codes,
+        };
         (0..LIBRARIES).for_each(|at| world.write_stub(at, rng));
         (0..FILES).for_each(|file| world.compile(file, rng));
         world
@@ -47,6 +55,10 @@ impl World {
                 .archive(&format!("liba{archive}.a"), &Vec::from_iter(members));
         }
         world
+    }
+
+    pub fn is_native(&self, archive: usize) -> bool {
+        !self.codes[OBJECTS + archive * MEMBERS..][..MEMBERS].contains(&Code::Bitcode)
     }
 
     /// Any library may have `_shared` too, so the order of the line decides who supplies it.
@@ -142,12 +154,10 @@ impl World {
         if file == 0 {
             text += "int main(void) { f0(); return 0; }\n";
         }
-        let code =
-            [Code::Bitcode, Code::Bitcode, Code::Native][rng.usize(..2 + usize::from(file > 0))];
         let source = format!("f{file}.c");
         self.project.write(&source, text.replace("opaque", "free"));
         self.project
-            .compile(&source, code, &["-fexceptions", "-fno-builtin"]);
+            .compile(&source, self.codes[file], &["-fexceptions", "-fno-builtin"]);
     }
 }
 

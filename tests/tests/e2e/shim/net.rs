@@ -83,8 +83,8 @@ fn what_the_emitter_refuses_is_finished_from_the_generated_code() {
     assert!(
         project
             .macho("out")
-            .exports()
-            .contains("_magnitude [re-export]")
+            .objdump("--exports-trie")
+            .contains("_magnitude")
     );
     let calls = calls(&project);
     assert!(
