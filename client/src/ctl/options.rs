@@ -10,10 +10,11 @@ honoured, handed to [your own linker](fallback.md), or refused by name. An optio
 here sends the whole link to your own linker.
 
 An argument `@FILE` stands for the words in that file, which may use quotes and backslashes and name
-more such files, 16 deep at most. Lists are UTF-8, with any line ending.
+more such files, 16 deep at most. Lists may have any line ending, and those of symbols
+any encoding in which ASCII is itself.
 
-`-mllvm` takes LLVM's tuning options and `-lto-pass-remarks-*`. One that names a file or loads code
-sends the whole link to your own linker.
+`-mllvm` takes the options of LLVM 22, and `-lto-pass-remarks-*`. One that is unknown to it, opens a
+file, runs other code or stops short of an object sends the whole link to your own linker.
 
 `ltoctl options > docs/options.md` writes this page from `shared/src/ld64/options.txt`.
 ";

@@ -99,6 +99,8 @@ fn build(project: &Project, rng: &mut Rng) -> Vec<String> {
         inputs.push(format!("lib{index}.a"));
     }
     rng.shuffle(&mut inputs);
+    // Unlike Apple's linker and ltod, lld loads a member for what a later object defines.
+    inputs.sort_by_key(|input| input.ends_with(".a"));
     let flags = [
         "",
         "",

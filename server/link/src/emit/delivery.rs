@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use ltod_proto::Load;
 use ltod_shared::{OUTLINED_PREFIX, SHARD_ALIAS_MARK};
 use object::{
     LittleEndian as LE, macho,
@@ -28,7 +27,6 @@ pub fn check(binary: &mut [u8], program: &Program, layout: &Layout) -> Result<Op
     let changed = [
         mend_unwind_info(binary, program, layout)?,
         restore_swift_version(binary, program)?,
-        require_needed_libraries(binary, program)?,
     ];
     Ok(changed.into_iter().flatten().min())
 }
@@ -107,28 +105,6 @@ fn restore_swift_version(binary: &mut [u8], program: &Program) -> Result<Option<
         binary[section.clone()][FIELD].copy_from_slice(&version.to_le_bytes());
         section.start
     }))
-}
-
-/// The emitter lets a library be absent if all imports from it are weak, even a needed one.
-fn require_needed_libraries(binary: &mut [u8], program: &Program) -> Result<Option<usize>> {
-    let is_needed = |name: &[u8]| {
-        let mut all = program.inputs.libraries.all.iter();
-        let library = all.find(|it| text(name) == it.identity.install_name);
-        library
-            .is_some_and(|it| it.loads.contains(&Load::Needed) && !it.loads.contains(&Load::Weak))
-    };
-    let mut offsets = Vec::new();
-    for command in patch::commands(binary)? {
-        if let Some(weak) = command
-            .dylib()?
-            .filter(|_| command.cmd() == macho::LC_LOAD_WEAK_DYLIB)
-            && is_needed(command.string(LE, weak.dylib.name)?)
-        {
-            offsets.push(command.offset() as usize);
-        }
-    }
-    patch::set_command_kinds(binary, &offsets, macho::LC_LOAD_DYLIB);
-    Ok(offsets.first().copied())
 }
 
 fn header_address(binary: &[u8]) -> Result<u64> {

@@ -32,7 +32,7 @@ struct Amendments<'a> {
     symbols: &'a [Symbol],
     particulars: &'a Particulars,
     hidden: FxHashSet<&'a str>,
-    /// Duplicates that give way to another object's definition, except within their own.
+    /// Duplicates that give way to another object's definition.
     overruled: FxHashSet<&'a str>,
 }
 
@@ -118,7 +118,7 @@ impl Amendments<'_> {
         }
         let mut contents = workspace.read(digest)?.to_vec();
         patch::hide_symbols(&mut contents, &self.hidden)?;
-        patch::make_local(&mut contents, &self.overruled)?;
+        patch::weaken_symbols(&mut contents, &self.overruled)?;
         patch::mark_as_code(&mut contents, unmarked)?;
         if !has_alias {
             return Ok(Some(contents));

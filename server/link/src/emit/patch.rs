@@ -54,9 +54,11 @@ pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     })
 }
 
-pub fn make_local(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
+pub fn weaken_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     edit_definitions(object, names, |symbol| {
-        symbol.n_type = symbol.n_type.typ().into()
+        symbol
+            .n_desc
+            .set(LE, symbol.n_desc.get(LE) | macho::N_WEAK_DEF);
     })
 }
 
@@ -103,14 +105,10 @@ pub fn detach_dependencies(program: &mut [u8]) -> Result<()> {
             .filter(|_| command.cmd() != macho::LC_ID_DYLIB);
         offsets.extend(dependency.map(|_| command.offset() as usize));
     }
-    set_command_kinds(program, &offsets, macho::LC_LOAD_WEAK_DYLIB);
-    Ok(())
-}
-
-pub fn set_command_kinds(file: &mut [u8], offsets: &[usize], kind: macho::LoadCommandType) {
-    for &at in offsets {
-        file[at..at + 4].copy_from_slice(&kind.0.to_le_bytes());
+    for at in offsets {
+        program[at..at + 4].copy_from_slice(&macho::LC_LOAD_WEAK_DYLIB.0.to_le_bytes());
     }
+    Ok(())
 }
 
 /// Writes the user's paths and times over the tokens in the debug map. Returns whether there is one.

@@ -108,9 +108,9 @@ fn load_flags(library: &Library, options: &Options) -> Vec<&'static str> {
     let mut subs =
         (options.flags.values("-sub_library")).chain(options.flags.values("-sub_umbrella"));
     let is_sub = !library.loads.is_empty() && subs.any(|sub| sub == stem);
-    let is_weak = has(Load::Weak) || (library.loads.is_empty() && library.inherits_weakness);
+
     let flags = [
-        (is_weak, "-weak_library"),
+        (library.is_weak(), "-weak_library"),
         (has(Load::Reexport) || is_sub, "-reexport_library"),
         (has(Load::Needed), "-needed_library"),
     ];

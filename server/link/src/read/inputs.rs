@@ -54,8 +54,8 @@ pub enum Eagerly {
 pub enum Entry {
     Object(ObjectId),
     Archive(Range<ObjectId>, Eagerly),
-    /// Indices into [`Libraries::all`].
-    Libraries(Range<usize>),
+    /// An index into [`Libraries::all`].
+    Library(usize),
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
-//! The dynamic libraries that a link can bind to, with their re-exports folded in.
+//! The dynamic libraries that a link can bind to, with their re-exports folded in as Apple's linker
+//! folds them.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use anyhow::Result;
 use ltod_proto::{Load, Reexport};
@@ -23,7 +24,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn dylib(&self) -> &Dylib {
+    fn dylib(&self) -> &Dylib {
         &self.contents.dylibs()[self.index]
     }
 }
@@ -33,13 +34,13 @@ pub struct Library {
     /// The file that describes it.
     pub path: String,
     pub identity: Identity,
-    /// Itself, and the private libraries that it re-exports.
+    /// Itself, and the re-exported libraries whose symbols bind to it.
     parts: Vec<Source>,
     pub directives: Directives,
     /// How the command line names it. Empty if only a re-export or an autolink hint does.
     pub loads: Vec<Load>,
     /// A library that is linked weakly re-exports it.
-    pub inherits_weakness: bool,
+    inherits_weakness: bool,
     /// The path of the autolinked library through which it came.
     pub autolinked_as: Option<String>,
     /// Set for a bundle's loader.
@@ -47,6 +48,24 @@ pub struct Library {
 }
 
 impl Library {
+    fn new(source: &Source) -> Self {
+        Self {
+            path: source.path.clone(),
+            identity: source.dylib().identity.clone(),
+            parts: vec![source.clone()],
+            directives: Directives::default(),
+            loads: Vec::new(),
+            inherits_weakness: false,
+            autolinked_as: None,
+            program: None,
+        }
+    }
+
+    /// Whether it may be absent at run time, whatever is imported from it.
+    pub fn is_weak(&self) -> bool {
+        self.loads.contains(&Load::Weak) || (self.loads.is_empty() && self.inherits_weakness)
+    }
+
     pub fn exports(&self) -> impl Iterator<Item = &Export> {
         let exports = self.parts.iter().flat_map(|part| &part.dylib().exports);
         let visible = exports.filter(|export| !self.directives.hides(&export.name));
@@ -56,14 +75,13 @@ impl Library {
 
 #[derive(Default)]
 pub struct Libraries {
-    /// In the order of their load commands.
+    /// Those that the line or a hint names, and then the public ones that those re-export. A symbol
+    /// is looked for in the latter only after all archives.
     pub all: Vec<Library>,
+    /// How many of `all` are named.
+    named: usize,
     /// Every library that has been read, by the install name under which it is re-exported.
     sources: FxHashMap<String, Source>,
-    /// Install names of the entries of `all`.
-    positions: FxHashMap<String, usize>,
-    /// Each of `all`, with the install name of each private library that is part of it.
-    folded: FxHashSet<(usize, String)>,
 }
 
 impl Libraries {
@@ -120,76 +138,109 @@ impl Libraries {
         missing
     }
 
-    /// Links a library and its re-exports. `load` is `None` for an autolinked one.
-    pub fn link(&mut self, root: Source, load: Option<Load>, options: &Options) -> Result<usize> {
-        let first_new = self.all.len();
-        let path = root.path.clone();
-        let known = self.positions.get(&root.dylib().identity.install_name);
-        // Two files that the line names may share an install name, and each has its own symbols.
-        let is_another =
-            |known: &Library| !known.loads.is_empty() && known.parts[0].dylib() != root.dylib();
-        let position = match known.filter(|at| load.is_none() || !is_another(&self.all[**at])) {
-            Some(position) => *position,
-            None => self.add_with_reexports(root, options)?,
+    /// Returns its index. `load` is `None` for an autolinked one. [`Self::arrange`] must follow.
+    pub fn link(&mut self, source: Source, load: Option<Load>) -> usize {
+        self.all.truncate(self.named);
+        let name = &source.dylib().identity.install_name;
+        // Two files on the line may share an install name, and each has its own symbols.
+        let is_same = |known: &Library| {
+            known.identity.install_name == *name
+                && (load.is_none() || known.parts[0].dylib() == source.dylib())
         };
-        self.all[position].loads.extend(load);
-        for library in &mut self.all[first_new..] {
-            library.inherits_weakness = load == Some(Load::Weak);
-            library.autolinked_as = load.is_none().then(|| path.clone());
-        }
-        Ok(position)
-    }
-
-    /// Walks the re-exports depth first. A public one gets a load command of its own, whereas
-    /// the symbols of a private one bind to the nearest public library above it.
-    fn add_with_reexports(&mut self, root: Source, options: &Options) -> Result<usize> {
-        let first = self.all.len();
-        let implicit_dylibs = !options.has("-no_implicit_dylibs");
-        let mut pending = vec![(root, None)];
-        while let Some((source, umbrella)) = pending.pop() {
-            let identity = &source.dylib().identity;
-            let name = &identity.install_name;
-            // Only the clients that it names may depend on it, so the others reach it as a private one.
-            let is_hoisted =
-                implicit_dylibs && is_public(name) && identity.allowable_clients.is_empty();
-            let owner = match umbrella {
-                None => self.add(&source),
-                Some(_) if is_hoisted && self.positions.contains_key(name) => continue,
-                Some(_) if is_hoisted => self.add(&source),
-                Some(umbrella) if !self.folded.insert((umbrella, name.clone())) => continue,
-                Some(umbrella) => umbrella,
-            };
-            for name in source.dylib().reexports.iter().rev() {
-                let child = self.sources.get(name).ok_or_else(|| {
-                    let parent = &source.path;
-                    failed(format!("{parent}: cannot find {name}, which it re-exports"))
-                })?;
-                pending.push((child.clone(), Some(owner)));
-            }
-            let library = &mut self.all[owner];
-            let is_owner = library.parts.is_empty();
-            (library.directives).read(&source.dylib().exports, is_owner, &options.target);
-            library.parts.push(source);
-        }
-        Ok(first)
-    }
-
-    fn add(&mut self, source: &Source) -> usize {
-        let identity = source.dylib().identity.clone();
-        let position = self.all.len();
-        self.positions
-            .insert(identity.install_name.clone(), position);
-        self.all.push(Library {
-            path: source.path.clone(),
-            identity,
-            parts: Vec::new(),
-            directives: Directives::default(),
-            loads: Vec::new(),
-            inherits_weakness: false,
-            autolinked_as: None,
-            program: None,
+        let position = self.all.iter().position(is_same).unwrap_or_else(|| {
+            self.all.push(Library {
+                autolinked_as: load.is_none().then(|| source.path.clone()),
+                ..Library::new(&source)
+            });
+            self.named += 1;
+            self.named - 1
         });
+        self.all[position].loads.extend(load);
         position
+    }
+
+    /// The indexes of those that only a re-export brings in.
+    pub fn implicit(&self) -> Range<usize> {
+        self.named..self.all.len()
+    }
+
+    /// Gives each library the symbols of its re-exports, except of those that get a load command
+    /// without being on the line.
+    pub fn arrange(&mut self, options: &Options) -> Result<()> {
+        self.all.truncate(self.named);
+        let mut apart = match options.has("-no_implicit_dylibs") {
+            true => FxHashSet::default(),
+            false => self.hoist()?,
+        };
+        let autolinked = self.all.iter().filter(|it| it.loads.is_empty());
+        apart.extend(autolinked.map(|it| it.identity.install_name.clone()));
+        self.all[self.named..]
+            .sort_by(|a, b| a.identity.install_name.cmp(&b.identity.install_name));
+        for index in 0..self.all.len() {
+            let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
+            let mut pending = vec![self.all[index].parts[0].clone()];
+            while let Some(part) = pending.pop() {
+                for child in self.reexports(&part)?.into_iter().rev() {
+                    let name = &child.dylib().identity.install_name;
+                    if !apart.contains(name) && seen.insert(name.clone()) {
+                        pending.push(child);
+                    }
+                }
+                parts.push(part);
+            }
+            let mut directives = Directives::default();
+            for (at, part) in parts.iter().enumerate() {
+                directives.read(&part.dylib().exports, at == 0, &options.target);
+            }
+            (self.all[index].parts, self.all[index].directives) = (parts, directives);
+        }
+        Ok(())
+    }
+
+    /// Adds the public libraries that those with a load command re-export, and returns their names.
+    fn hoist(&mut self) -> Result<FxHashSet<String>> {
+        let name_of = |(at, it): (usize, &Library)| (it.identity.install_name.clone(), at);
+        let mut positions: FxHashMap<_, _> =
+            self.all.iter().enumerate().rev().map(name_of).collect();
+        let (mut hoisted, mut pending) = (FxHashSet::default(), Vec::from_iter(0..self.all.len()));
+        while let Some(parent) = pending.pop() {
+            let is_weak = self.all[parent].is_weak();
+            for child in self.reexports(&self.all[parent].parts[0])? {
+                let identity = &child.dylib().identity;
+                // Only the clients that it names may depend on it. The others reach it as a private one.
+                if !is_public(&identity.install_name) || !identity.allowable_clients.is_empty() {
+                    continue;
+                }
+                hoisted.insert(identity.install_name.clone());
+                let position = *positions
+                    .entry(identity.install_name.clone())
+                    .or_insert_with(|| {
+                        pending.push(self.all.len());
+                        self.all.push(Library {
+                            autolinked_as: self.all[parent].autolinked_as.clone(),
+                            ..Library::new(&child)
+                        });
+                        self.all.len() - 1
+                    });
+                if is_weak && !std::mem::replace(&mut self.all[position].inherits_weakness, true) {
+                    pending.push(position);
+                }
+            }
+        }
+        Ok(hoisted)
+    }
+
+    fn reexports(&self, parent: &Source) -> Result<Vec<Source>> {
+        let find = |name| {
+            let missing = || {
+                failed(format!(
+                    "{}: cannot find {name}, which it re-exports",
+                    parent.path
+                ))
+            };
+            self.sources.get(name).cloned().ok_or_else(missing)
+        };
+        parent.dylib().reexports.iter().map(find).collect()
     }
 }
 

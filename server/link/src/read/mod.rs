@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
                 file::Contents::Blob(blob) => self.add_single(file, blob, *origin)?,
             }
         }
-        Ok(())
+        self.inputs.libraries.arrange(self.options)
     }
 
     pub async fn look_up(&self, targets: Vec<lookup::Target>) -> Result<Vec<Option<File>>> {
@@ -195,17 +195,14 @@ impl<'a> Reader<'a> {
         }
         count(&mut self.counts.dylibs, blob.size);
         let libraries = &mut self.inputs.libraries;
-        let first = libraries.all.len();
         let root = Source {
             path: path.clone(),
             contents,
             index: 0,
         };
-        let position = libraries.link(root, load, self.options)?;
+        let position = libraries.link(root, load);
         libraries.all[position].program = is_program.then_some(digest);
-        self.inputs
-            .entries
-            .push(Entry::Libraries(first..libraries.all.len()));
+        self.inputs.entries.push(Entry::Library(position));
         Ok(())
     }
 

@@ -85,12 +85,10 @@ impl<'a> Loader<'a> {
                     }
                 }
             }
-            Entry::Libraries(libraries) => {
-                for library in libraries.clone() {
-                    for export in self.inputs.libraries.all[library].exports() {
-                        let weak = export.kind == ExportKind::Weak;
-                        self.table.export(&export.name, library, weak);
-                    }
+            Entry::Library(library) => {
+                for export in self.inputs.libraries.all[*library].exports() {
+                    let weak = export.kind == ExportKind::Weak;
+                    self.table.export(&export.name, *library, weak);
                 }
             }
         }
@@ -100,7 +98,7 @@ impl<'a> Loader<'a> {
     fn unconditional(&self, entry: &Entry) -> Vec<(ObjectId, Option<&'a str>)> {
         match entry {
             Entry::Object(object) => vec![(*object, None)],
-            Entry::Archive(_, Eagerly::None) | Entry::Libraries(_) => Vec::new(),
+            Entry::Archive(_, Eagerly::None) | Entry::Library(_) => Vec::new(),
             Entry::Archive(members, Eagerly::All(flag)) => members
                 .clone()
                 .map(|member| (member, Some(*flag)))
@@ -168,9 +166,9 @@ impl<'a> Loader<'a> {
             let Some(first) = clash.and_then(|earlier| earlier.owner) else {
                 continue;
             };
-            // Apple's linker then takes the one that comes first on the command line.
+            // Apple's linker then takes the one that comes last on the command line.
             let is_searched = !self.is_unconditional[first] || !self.is_unconditional[id];
-            let overruled = (self.strips_dead_code && is_searched).then_some(first.max(id));
+            let overruled = (self.strips_dead_code && is_searched).then_some(first.min(id));
             if overruled == Some(first) {
                 self.table.overrule(&symbol.name, definition);
             }

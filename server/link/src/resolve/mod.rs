@@ -15,7 +15,7 @@ pub use order::Part;
 use self::{loader::Loader, table::State, verdicts::Judge};
 use crate::{
     options::{Kind, Options},
-    read::{Inputs, ObjectId},
+    read::{Entry, Inputs, ObjectId},
 };
 
 pub const SELECTOR_STUB: &str = "_objc_msgSend$";
@@ -74,6 +74,7 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
     let mut loader = Loader::new(inputs, options.has("-dead_strip"));
     options.roots.iter().for_each(|root| loader.require(root));
     inputs.entries.iter().for_each(|entry| loader.add(entry));
+    (inputs.libraries.implicit()).for_each(|library| loader.add(&Entry::Library(library)));
     for (name, hidden) in header_symbols(options.kind) {
         loader.provide(name, *hidden);
     }

@@ -39,9 +39,12 @@ pub fn parts(
         } else if seen.insert(part) {
             pending.push((part, true));
             if let Part::Native(object) = part {
-                let lost = duplicates.iter().filter(|it| it.overruled == Some(object));
-                let overruling = lost.map(|it| part_of(inputs, it.objects[0].min(it.objects[1])));
-                let earlier = winners(inputs, table, object).chain(overruling);
+                // Of two duplicates, Apple's linker keeps the later.
+                let clashes = duplicates.iter().filter(|it| it.objects.contains(&object));
+                let overruled = clashes
+                    .filter_map(|it| it.overruled)
+                    .map(|it| part_of(inputs, it));
+                let earlier = winners(inputs, table, object).chain(overruled);
                 pending.extend(earlier.map(|winner| (winner, false)));
             }
         }

@@ -50,7 +50,7 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
         let build = variant.build()?;
         let mut record =
             |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
-        let [apple, ours] = both(&build, server)?;
+        let [apple, ours] = both(&build, variant.thin, server)?;
         let sizes = [&ours, &apple].map(|it| text_of(&MachO::open(it.output())).len() as f64);
         record("text_percent", 100.0 * (sizes[0] / sizes[1] - 1.0))?;
         if variant.thin {
@@ -66,16 +66,25 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
             .for_each(|function| eprintln!("{name} lacks {function}"));
         record("lacking_functions", lacking.len() as f64)?;
         for mixed in build.with_native_swift() {
-            both(&mixed, server)?;
+            both(&mixed, false, server)?;
         }
     }
     Ok(())
 }
 
 /// Apple's link and ours, whose programs must print the same.
-fn both(build: &Build, server: &Server) -> Result<[Stage; 2]> {
+fn both(build: &Build, is_thin: bool, server: &Server) -> Result<[Stage; 2]> {
     let stages = [Stage::new(build), Stage::new(build)];
-    by_apple(&stages[0]).succeeds();
+    // For ThinLTO that linker wants a folder, and does not make it.
+    std::fs::create_dir(stages[0].project.path("thin"))?;
+    by_apple(&stages[0])
+        .args(
+            is_thin
+                .then_some(["-object_path_lto", "thin"])
+                .into_iter()
+                .flatten(),
+        )
+        .succeeds();
     stages[1].ltod(server).succeeds();
     let [expected, found] = stages.each_ref().map(Stage::printed);
     ensure!(

@@ -10,7 +10,7 @@ let patterns = [
     static func main() {
         for pattern in patterns {
             let tree = parseWithRecovery(pattern, .traditional)
-            print(tree.root._dump(), tree.renderAsCanonical(), tree.captureList.captures.count)
+            print(String(reflecting: tree.root), tree.renderAsCanonical(), tree.captureList.captures.count)
             for problem in tree.diags.diags { print("  \(problem.behavior): \(problem.message)") }
         }
         print("done")

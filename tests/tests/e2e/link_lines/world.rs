@@ -126,7 +126,8 @@ impl World {
             writeln!(text, "{declaration} {name};").unwrap();
             write!(uses, "opaque(&{name}); ").unwrap();
         }
-        if rng.u8(..3) == 0 {
+        // Apple's linker follows these before it looks at re-exports, and others only afterwards.
+        if file < OBJECTS && self.codes[file] == Code::Native && rng.bool() {
             let library = &self.libraries[rng.usize(..LIBRARIES)];
             let hint = match library.is_framework {
                 true => format!(r#"\"-framework\", \"{}\""#, library.name),
@@ -146,7 +147,7 @@ impl World {
         };
         writeln!(
             text,
-            "__attribute__((noinline, visibility(\"{visibility}\"))) void f{file}(void) {{
+            "__attribute__((used, noinline, visibility(\"{visibility}\"))) void f{file}(void) {{
                  char buffer[{}] {cleanup}; opaque(buffer); {uses} }}",
             rng.usize(1..200)
         )
