@@ -16,8 +16,9 @@ COPY . .
 RUN cargo build --locked --release --package ltod --package ltod-client
 
 FROM debian:12-slim AS buildbox
-COPY deploy/farm/install-buildbox.sh /
-RUN apt-get update && /install-buildbox.sh /opt/buildbox
+COPY deploy/private-apt.sh /deploy/
+COPY deploy/farm/install-buildbox.sh /deploy/farm/
+RUN apt-get update && /deploy/farm/install-buildbox.sh /opt/buildbox
 
 # A BuildBox worker. It has the server's ltod and LLVM, for --remote-program.
 FROM llvm AS worker

@@ -28,6 +28,6 @@ pub use flights::Flights;
 pub use link::LinkExecutor;
 pub use linux::use_huge_pages;
 pub use options::Options;
-pub use schedule::Load;
+pub use schedule::{Load, length_class};
 pub use spread::Done;
 pub use toolchain::{Identity, Program};

@@ -39,7 +39,7 @@ impl LinkExecutor {
         let folder = self.0.lease.scratch().join(MODULE_FOLDER);
         let size = |file| fs::metadata(folder.join(file)).map_or(0, |about| about.len());
         let largest = request.modules().into_iter().map(size).max().unwrap_or(0);
-        let (cores, demand) = (&self.0.account, Demand::spread(cost, largest));
+        let (cores, demand) = (&self.0.account, Demand::spread(request, cost, largest));
         if let Some(farm) = &self.0.farm {
             let room = tokio::select! {
                 biased;

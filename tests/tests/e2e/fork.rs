@@ -5,6 +5,7 @@ use ltod_tests::{Arch, Code, Project, Run, Server, Target, loader_command, swift
 
 const CLASSES: &str = "public class Base { @inline(never) func number() -> Int { 1 } }
     public enum Choice { case one(Base), other(Base), neither }
+    public func rank(_ choice: Choice) -> Int { if case .one = choice { 1 } else { 0 } }
     @main struct Main { static func main() { print(Base().number(), Choice.neither) } }";
 
 fn swift_program(flags: &[&str]) -> Project {

@@ -32,6 +32,13 @@ pub(crate) enum Rank {
     Serial,
 }
 
+/// Of a unit. Only a long one goes ahead of its turn: neighbours take from the same modules, which
+/// a worker then still has loaded.
+pub fn length_class(cost: u64) -> u64 {
+    const LONG: u64 = 8000;
+    cost / std::env::var("LONG").map_or(LONG, |it| it.parse().unwrap()) // TEMP
+}
+
 impl Demand {
     pub fn inspect(request: &Request) -> Self {
         match request {
@@ -45,8 +52,13 @@ impl Demand {
     }
 
     /// A worker needs only one of a job's modules at a time.
-    pub fn spread(cost: u64, largest_module: u64) -> Self {
+    pub fn spread(request: &Request, cost: u64, largest_module: u64) -> Self {
         let memory = largest_module * LOADED_GROWTH + cost * INSTRUCTION_MEMORY;
+        let cost = if matches!(request, Request::Compile(_)) {
+            length_class(cost)
+        } else {
+            cost
+        };
         Self::new(Rank::Compile { cost }, memory)
     }
 

@@ -153,7 +153,7 @@ impl Cut<'_> {
             }
         }
         // The first to ask for a core gets it, whatever comes after.
-        units.sort_by_key(|(_, unit, _)| std::cmp::Reverse(unit.cost));
+        units.sort_by_key(|(_, unit, _)| std::cmp::Reverse(ltod_exec::length_class(unit.cost)));
         let finish = |(position, unit, shortcut): (usize, Unit, Option<Key>)| async move {
             let unit = unit.finish(workspace).await?;
             if let Some(shortcut) = shortcut {

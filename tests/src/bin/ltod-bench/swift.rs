@@ -59,7 +59,9 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
         let described = Dsym::build(ours.output()).function_symbols();
         let functions = MachO::open(ours.output()).functions();
         let mut lacking = Dsym::build(apple.output()).function_symbols();
-        lacking.retain(|name| !described.contains(name) && functions.binary_search(name).is_ok());
+        lacking.retain(|name| !described.contains(name));
+        record("other_functions", lacking.len() as f64)?;
+        lacking.retain(|name| functions.binary_search(name).is_ok());
         lacking
             .iter()
             .take(10)
@@ -136,7 +138,13 @@ pub fn rows(results: &Results) -> Vec<Row> {
             worst(true, "text_percent", 2),
         ),
         Row::new(
-            "Functions of both files that only its dSYM has",
+            "Functions that only its dSYM has",
+            "",
+            AtMost(0.0),
+            worst(false, "other_functions", 0),
+        ),
+        Row::new(
+            "Those of them that our binary has",
             "",
             AtMost(0.0),
             worst(false, "lacking_functions", 0),

@@ -16,6 +16,7 @@ pub struct Library {
     pub is_framework: bool,
     /// Only an umbrella may link it.
     pub is_restricted: bool,
+    is_reexported: bool,
     install_name: String,
     reexports: Vec<usize>,
 }
@@ -34,6 +35,7 @@ impl World {
         let mut libraries: Vec<_> = (0..LIBRARIES).map(|at| Library::new(at, rng)).collect();
         for at in 0..LIBRARIES {
             let is_reexported = libraries.iter().any(|it| it.reexports.contains(&at));
+            libraries[at].is_reexported = is_reexported;
             libraries[at].is_restricted = is_reexported && rng.u8(..3) == 0;
         }
         let code = |file| [Code::Bitcode, Code::Native][usize::from(file > 0 && rng.bool())];
@@ -113,6 +115,8 @@ impl World {
                     "extern __attribute__((weak_import)) int",
                     format!("optional{library}"),
                 ),
+                // Apple's linker counts every library that offers a weak definition as used.
+                2 if self.libraries[library].is_reexported => continue,
                 2 => ("extern int", format!("coalesced{library}")),
                 3 => ("extern _Thread_local int", format!("local{library}")),
                 4 => ("extern int", "shared".to_owned()),
@@ -175,6 +179,7 @@ impl Library {
             name,
             is_framework,
             is_restricted: false,
+            is_reexported: false,
             install_name,
             reexports: (at + 1..LIBRARIES).filter(|_| rng.u8(..5) == 0).collect(),
         }
