@@ -17,5 +17,10 @@ pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
 /// Whichever linker emits the program strips the symbols that hold it.
 pub const SHARD_ALIAS_MARK: &str = ".ltod.";
 
+/// Whether an alias stands for a constant string or an Objective-C reference, which linkers merge.
+pub fn is_literal_alias(name: &[u8]) -> bool {
+    name.ends_with(b"L") && String::from_utf8_lossy(name).contains(SHARD_ALIAS_MARK)
+}
+
 /// How the symbol of each function that outlining makes begins. Debuggers know this prefix.
 pub const OUTLINED_PREFIX: &str = "_OUTLINED_FUNCTION_";

@@ -82,11 +82,15 @@ Error readModule(BitcodeModule &Source, Scan &Result, StringSet<> &OneDefinition
     Result.has_categories |= Section.contains("__objc_catlist") || Section.contains("__swift");
   }
 
-  // The fork's bitcode is read whole now, while another linker can still help.
+  // The fork's bitcode is read whole now, while another linker can still help. The lazy module
+  // would not do, as it only declares its types.
+  QuietContext WholeContext;
+  std::unique_ptr<Module> Whole;
   if (Result.foreign || M.getModuleFlag("Swift Version"))
-    if (Error Bad = M.materializeAll())
+    if (Error Bad = Source.parseModule(WholeContext).moveInto(Whole))
       return Bad;
-  std::optional<std::string> Misread = findMisreading(M, releaseOf(view(Result.producer)));
+  std::optional<std::string> Misread =
+      findMisreading(Whole ? *Whole : M, releaseOf(view(Result.producer)));
   Result.foreign |= Misread.has_value();
   return Misread ? createStringError(*Misread) : Error::success();
 }

@@ -24,8 +24,9 @@ impl Object<'_> {
     }
 
     /// Completes the table. A compiler's knows only of this object's comparisons, not of those in
-    /// other images. Without one, only what Apple's linker would fold is left out.
-    pub fn guard_addresses(&mut self) -> Result<()> {
+    /// other images. Without one, only what Apple's linker would fold is left out. `is_data` knows
+    /// some of the undefined symbols by name.
+    pub fn guard_addresses(&mut self, is_data: fn(&[u8]) -> bool) -> Result<()> {
         let has_table = self.find(SEGMENT, NAME).is_some();
         let place = |symbol: &Symbol| (section_of(symbol), address_of(symbol));
         let foldable = self.symbols.iter().filter(|it| can_be_hidden(it));
@@ -47,7 +48,7 @@ impl Object<'_> {
         let added = symbols.filter(|(_, symbol)| is_significant(symbol));
         let listed = self.significant_symbols().into_iter().flatten();
         let significant = listed.chain(added.map(|(index, _)| index));
-        let functions = significant.filter(|index| self.may_be_function(*index));
+        let functions = significant.filter(|index| self.may_be_function(*index, is_data));
         let functions: BTreeSet<_> = functions.collect();
         if let Some(table) = self.find(SEGMENT, NAME) {
             self.sections[table].relocations.clear();
@@ -57,11 +58,11 @@ impl Object<'_> {
 
     /// Listing data would keep apart constant strings and Objective-C references, which every
     /// linker merges, and lld refuses symbols of the sections that it drops.
-    fn may_be_function(&self, index: u32) -> bool {
+    fn may_be_function(&self, index: u32, is_data: fn(&[u8]) -> bool) -> bool {
         self.symbols.get(index as usize).is_some_and(|symbol| {
             match section_of(symbol).and_then(|index| self.sections.get(index)) {
                 Some(section) => has_code(section),
-                None => symbol.n_type.typ() == macho::N_UNDF,
+                None => symbol.n_type.typ() == macho::N_UNDF && !is_data(self.name(symbol)),
             }
         })
     }

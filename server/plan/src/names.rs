@@ -155,6 +155,8 @@ impl Names {
             && symbol.has(Traits::DESCRIBED);
         let kept = if is_described { "v" } else { "" };
         shared.extend(format!("{SHARD_ALIAS_MARK}{kept}{:016x}", self.identity(id)).bytes());
+        // For `ltod_shared::is_literal_alias`.
+        shared.extend(symbol.has(Traits::OBJC_LITERAL).then_some(b'L'));
         shared.into()
     }
 }

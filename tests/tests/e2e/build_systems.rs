@@ -79,10 +79,14 @@ impl Workstation {
     }
 
     fn assert_optimized_by_ltod(&self, program: &str) {
+        self.assert_whole(program);
+        self.assert_symbolicates_main(program);
+    }
+
+    fn assert_whole(&self, program: &str) {
         self.assert_server_linked();
         assert_eq!(self.project.macho(program).functions(), ["_main"]);
         assert_eq!(self.project.run(program, &[]).code(), 42);
-        self.assert_symbolicates_main(program);
     }
 
     fn assert_symbolicates_main(&self, program: &str) {
@@ -137,7 +141,8 @@ fn clang_builds_a_universal_program_and_its_dsym() {
     for arch in Arch::ALL {
         mac.command(&format!("lipo app -thin {arch} -output {arch}"))
             .succeeds();
-        mac.assert_optimized_by_ltod(arch.name());
+        // Clang has made the dSYM, and then deleted `lto.o`.
+        mac.assert_whole(arch.name());
         let dump = format!("llvm-dwarfdump --arch={arch} --name=main app.dSYM");
         assert!(mac.command(&dump).succeeds().stdout.contains("main.c"));
     }
@@ -245,10 +250,12 @@ fn cargo_builds_a_project() {
     let app = project.macho("target/aarch64-apple-darwin/release/app");
     assert!(app.exports().contains("_main"));
     assert_eq!(app.imports()["_write"], "libSystem");
+    mac.command("dsymutil target/aarch64-apple-darwin/release/app")
+        .succeeds();
     let dump = "llvm-dwarfdump --name=main target/aarch64-apple-darwin/release/app.dSYM";
     let entries = mac.command(dump).succeeds().stdout;
     assert!(
-        entries.contains("DW_AT_low_pc") && entries.contains("main.rs"),
+        entries.contains("0x00000001000") && entries.contains("main.rs"),
         "{entries}"
     );
 }

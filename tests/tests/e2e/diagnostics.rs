@@ -149,7 +149,7 @@ fn a_bad_input_is_named_and_the_server_lives_on() {
     for (input, cause) in cases {
         let link = project
             .ltod(&server)
-            .line("-o app main.o")
+            .line("-o app main.o -arch_errors_fatal")
             .arg(input)
             .fails();
         link.assert_says(&format!("error: {input}"))

@@ -43,7 +43,7 @@ fn what_llvm_22_would_misread_is_refused_by_name() {
     refuses(&swift_program(&["-gdwarf-types"]), "Main.o", "spare bits");
 
     let project = Project::new();
-    project.bitcode("call.ll", "define cc124 void @f() { ret void }");
+    project.bitcode("call.ll", "define cc124 void @f(i1 %x) { ret void }");
     refuses(&project, "call.o", "calling convention 124");
     // Swift 6.2 writes the number of this attribute, under the name of an old LLVM.
     project.write(

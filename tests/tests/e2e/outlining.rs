@@ -143,7 +143,7 @@ fn an_edit_compiles_its_own_shard_and_equals_a_cold_link() {
     assert_eq!(on_farm.count("shards_remote"), on_farm.count("shards"));
     assert!(outputs() == relinked, "a link on a farm differs");
 
-    edit("worker5.c", "> 5", "> 55");
+    edit("worker5.c", "> 5", "== 5");
     let relink = link(&project, &server, "app").succeeds();
     assert_eq!(relink.count("shards_outlined"), 1);
 }

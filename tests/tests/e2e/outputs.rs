@@ -99,7 +99,11 @@ fn the_debug_map_holds_the_users_paths() {
     let under = |folder: &str| natives.map(|name| format!("{folder}{name}")).to_vec();
     assert_eq!(
         link(""),
-        [under(&format!("{here}/")), vec!["/tmp/lto.o".into()]].concat()
+        [
+            under(&format!("{here}/")),
+            vec![format!("{here}/app.lto.o")]
+        ]
+        .concat()
     );
     assert_eq!(
         link("-object_path_lto l.o -oso_prefix ."),

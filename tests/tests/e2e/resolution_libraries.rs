@@ -112,11 +112,17 @@ fn reexports_and_load_kinds_give_the_same_load_commands() {
         "-lspare -ltop -lidle",
         "-ltop -lspare -needed-lidle -dead_strip_dylibs",
         "-dylib -reexport-ltop",
-        "-dylib -ltop -lspare -sub_library libspare",
     ];
     for flags in cases {
         assert_binds_as_lld(&project, &server, &format!("main.o -L . {flags}"));
     }
+    // Unlike lld, Apple's linker puts a library that only a re-export brings in last.
+    let libraries = [project.ld64(), project.ltod(&server)].map(|link| {
+        link.line("-o out main.o -L. -dylib -ltop -lspare -sub_library libspare")
+            .succeeds();
+        project.macho("out").objdump("--dylibs-used")
+    });
+    assert_eq!(libraries[0], libraries[1]);
     // lld leaves this import strong, although the library may be absent.
     project
         .ltod(&server)

@@ -59,7 +59,7 @@ fn guard(object: &Digest, workspace: &Workspace) -> Result<ltod_macho::Result<Gu
     }
     let contents = workspace.read(object)?;
     let rewritten = Object::parse(&contents).and_then(|mut object| {
-        object.guard_addresses()?;
+        object.guard_addresses(|_| false)?;
         Ok((object.write()?, mach_o::aliases(&object)))
     });
     let (contents, aliases) = match rewritten {

@@ -36,6 +36,7 @@ pub fn exports(program: &Program, patterns: &Patterns) -> Vec<u8> {
     let names = visible
         .map(|symbol| &symbol.name)
         .chain(aliases)
+        .chain(&program.resolved.revealed_symbols)
         .chain(reexportable(program));
     let matching = names
         .filter(|name| patterns.matches(name))

@@ -32,6 +32,7 @@ struct Amendments<'a> {
     symbols: &'a [Symbol],
     particulars: &'a Particulars,
     hidden: FxHashSet<&'a str>,
+    revealed: FxHashSet<&'a str>,
     /// Duplicates that give way to another object's definition.
     overruled: FxHashSet<&'a str>,
 }
@@ -69,6 +70,10 @@ pub fn stage_all(
                 symbols,
                 particulars: object.particulars(),
                 hidden: to_hide(symbols, options, |_| object.hidden),
+                revealed: (symbols.iter().filter(|it| it.hidden || it.can_be_hidden))
+                    .map(|it| it.name.as_str())
+                    .filter(|name| resolved.revealed_symbols.contains(*name))
+                    .collect(),
                 overruled: lost.map(|it| it.symbol.as_str()).collect(),
             };
             let named = name(&object.name, object.modified, Owner::Native(id), options);
@@ -89,6 +94,7 @@ pub fn stage_all(
                 hidden: to_hide(symbols, options, |name| {
                     resolved.hidden_symbols.contains(name)
                 }),
+                revealed: FxHashSet::default(),
                 overruled: FxHashSet::default(),
             };
             let named = name(&shown, 0, Owner::Generated(index), options);
@@ -112,12 +118,13 @@ impl Amendments<'_> {
                 .symbols
                 .iter()
                 .any(|it| aliases.contains_key(&*it.name));
-        if self.hidden.is_empty() && self.overruled.is_empty() && unmarked.is_empty() && !has_alias
-        {
+        let changed = [&self.hidden, &self.revealed, &self.overruled];
+        if changed.iter().all(|names| names.is_empty()) && unmarked.is_empty() && !has_alias {
             return Ok(None);
         }
         let mut contents = workspace.read(digest)?.to_vec();
         patch::hide_symbols(&mut contents, &self.hidden)?;
+        patch::reveal_symbols(&mut contents, &self.revealed)?;
         patch::weaken_symbols(&mut contents, &self.overruled)?;
         patch::mark_as_code(&mut contents, unmarked)?;
         if !has_alias {

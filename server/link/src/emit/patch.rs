@@ -54,6 +54,16 @@ pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     })
 }
 
+/// Of weak definitions, which may be hidden outright or whenever the linker sees fit.
+pub fn reveal_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
+    edit_definitions(object, names, |symbol| {
+        symbol.n_type.0 &= !macho::N_PEXT.0;
+        let mut description = symbol.n_desc.get(LE);
+        description.0 &= !macho::N_WEAK_REF.0;
+        symbol.n_desc.set(LE, description);
+    })
+}
+
 pub fn weaken_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
     edit_definitions(object, names, |symbol| {
         symbol

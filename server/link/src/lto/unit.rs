@@ -251,7 +251,7 @@ pub fn store_finished(contents: &[u8], workspace: &Workspace) -> Result<StoredOb
     let had_stand_ins = object.resolve_stand_ins()?;
     // Folding must spare the functions that other images can see.
     if object.significant_symbols().is_some() {
-        object.guard_addresses()?;
+        object.guard_addresses(ltod_shared::is_literal_alias)?;
     } else if !had_stand_ins {
         return store(contents, workspace);
     }

@@ -8,11 +8,15 @@ mod verdicts;
 
 use std::collections::BTreeSet;
 
-use ltod_jobs::Resolution;
+use ltod_jobs::{Resolution, Symbol, SymbolKind};
 
 pub use order::Part;
 
-use self::{loader::Loader, table::State, verdicts::Judge};
+use self::{
+    loader::Loader,
+    table::{State, Strength},
+    verdicts::Judge,
+};
 use crate::{
     options::{Kind, Options},
     read::{Entry, Inputs, ObjectId},
@@ -61,6 +65,8 @@ pub struct Resolved {
     pub used_libraries: BTreeSet<usize>,
     /// Symbols that are hidden because their definition is from a `-load_hidden` archive.
     pub hidden_symbols: BTreeSet<String>,
+    /// Weak definitions of native code that bitcode has too, and does not hide.
+    pub revealed_symbols: BTreeSet<String>,
     /// The stubs of class messages that native code calls.
     pub class_stubs: BTreeSet<String>,
     /// In a flat namespace: symbols of libraries that the output loads only through others.
@@ -109,6 +115,16 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
             matches!(table.get(name).state, State::Defined(won) if won.owner == Some(id) && won.hidden)
         })
     });
+    let is_revealed = |symbol: &&Symbol| {
+        let is_native = |owner: ObjectId| !inputs.objects[owner].is_bitcode();
+        let is_visible = symbol.weak && !symbol.hidden && !symbol.can_be_hidden;
+        is_visible
+            && symbol.kind == SymbolKind::Defined
+            && matches!(table.get(&symbol.name).state, State::Defined(won)
+                if won.strength == Strength::Weak && !won.hidden && won.owner.is_some_and(is_native))
+    };
+    let revealed_symbols = (objects().filter(|(_, object)| object.is_bitcode()))
+        .flat_map(|(_, object)| object.table().symbols.iter().filter(is_revealed));
     let reachable = options
         .is_flat()
         .then(|| inputs.libraries.reachable_exports());
@@ -131,6 +147,7 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
         parts: order::parts(inputs, loaded, table, &loader.duplicates),
         used_libraries: used_libraries.collect(),
         hidden_symbols: hidden_symbols.cloned().collect(),
+        revealed_symbols: revealed_symbols.map(|it| it.name.clone()).collect(),
         duplicates: loader.duplicates,
         loaded: loader.order,
     }

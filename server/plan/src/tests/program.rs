@@ -74,6 +74,18 @@ fn globals(module: &[Definition], is_variable: impl Fn(&str) -> bool) -> Vec<Glo
     globals
 }
 
+fn overridden(name: &[u8]) -> (Symbol, Resolution) {
+    let symbol = Symbol {
+        name: ltod_jobs::symbol_text(name).into(),
+        kind: SymbolKind::Defined,
+        weak: true,
+        hidden: false,
+        can_be_hidden: false,
+        one_definition_rule: false,
+    };
+    (symbol, Resolution::default())
+}
+
 fn add_use(uses: &mut Vec<Use>, global: u32, manner: Manner) {
     let calls = u32::from(!manner.contains(Manner::ADDRESS));
     match uses.iter_mut().find(|it| it.global == global) {
@@ -178,6 +190,10 @@ impl Program {
             if !self.global(place).linkage.is_local() {
                 verdicts[place.0].extend([self.verdict(place)]);
             }
+        }
+        for (summary, verdicts) in self.summaries.iter().zip(&mut verdicts) {
+            let defined = summary.assembly_symbols.iter().filter(|it| it.1);
+            verdicts.extend(defined.map(|(name, _)| overridden(name)));
         }
         let modules = self.summaries.iter().zip(&verdicts).enumerate();
         let modules = modules.map(|(index, (summary, (symbols, resolutions)))| Module {

@@ -26,6 +26,11 @@ fn variants() -> Vec<(String, Variant)> {
     all
 }
 
+/// The fork's own ThinLTO fails on Swift's relative pointers there.
+fn is_beyond_apple(variant: &str) -> bool {
+    variant.starts_with("x86-64") && variant.ends_with("thin")
+}
+
 pub fn prepare() -> Result<()> {
     variants()
         .iter()
@@ -50,7 +55,16 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
         let build = variant.build()?;
         let mut record =
             |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
-        let [apple, ours] = both(&build, variant.thin, server)?;
+        if is_beyond_apple(&name) {
+            let full = Variant {
+                thin: false,
+                ..variant
+            }
+            .build()?;
+            both(&full, &build, false, server)?;
+            continue;
+        }
+        let [apple, ours] = both(&build, &build, variant.thin, server)?;
         let sizes = [&ours, &apple].map(|it| text_of(&MachO::open(it.output())).len() as f64);
         record("text_percent", 100.0 * (sizes[0] / sizes[1] - 1.0))?;
         if variant.thin {
@@ -68,15 +82,15 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
             .for_each(|function| eprintln!("{name} lacks {function}"));
         record("lacking_functions", lacking.len() as f64)?;
         for mixed in build.with_native_swift() {
-            both(&mixed, false, server)?;
+            both(&mixed, &mixed, false, server)?;
         }
     }
     Ok(())
 }
 
 /// Apple's link and ours, whose programs must print the same.
-fn both(build: &Build, is_thin: bool, server: &Server) -> Result<[Stage; 2]> {
-    let stages = [Stage::new(build), Stage::new(build)];
+fn both(for_apple: &Build, build: &Build, is_thin: bool, server: &Server) -> Result<[Stage; 2]> {
+    let stages = [Stage::new(for_apple), Stage::new(build)];
     // For ThinLTO that linker wants a folder, and does not make it.
     std::fs::create_dir(stages[0].project.path("thin"))?;
     by_apple(&stages[0])
@@ -102,7 +116,7 @@ pub fn rows(results: &Results) -> Vec<Row> {
     let worst = |is_thin: bool, what: &str, digits: usize| {
         let chosen = variants()
             .into_iter()
-            .filter(|(_, variant)| variant.thin == is_thin);
+            .filter(|(name, variant)| variant.thin == is_thin && !is_beyond_apple(name));
         let figures = chosen.map(|(name, _)| Some((get(&format!("{name}/{what}"))?, name)));
         let figures: Vec<_> = figures.collect::<Option<_>>()?;
         let details = figures

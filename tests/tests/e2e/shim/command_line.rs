@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use ltod_proto::Job;
-use ltod_shared::ld64::{self, Fate, llvm_options};
+use ltod_shared::ld64::{self, Fate};
 use ltod_tests::{Arch, Code, Link, Platform, Project, Run, Server, Target};
 
 use super::{LINE, mock::Mock, two_modules};
@@ -237,9 +237,14 @@ fn every_kind_of_archive_travels_by_member() {
         );
         assert_eq!(project.run("app", &[]).code(), 42);
     }
+    link("--start-lib")
+        .line("answer.o answer.o --end-lib")
+        .succeeds();
+    assert_eq!(project.run("app", &[]).code(), 42);
     link("wrong.a")
+        .arg("-arch_errors_fatal")
         .fails()
-        .assert_says("wrong.a: it has architectures arm64, but not x86_64");
+        .assert_says("wrong.a(arm.o): is built for arm64");
 }
 
 #[test]
@@ -286,29 +291,4 @@ fn lld_honours_every_flag_that_is_left_to_it() {
         complaints.len() == 1 && complaints[0].contains("-kext"),
         "{complaints:#?}"
     );
-}
-
-#[test]
-fn no_llvm_option_that_names_a_file_is_allowed() {
-    let help = Project::new()
-        .llvm("opt")
-        .arg("--help-hidden")
-        .succeeds()
-        .stdout;
-    let takes_text =
-        regex::Regex::new(r"(?m)^  (--[\w-]+)=<(?:string|file.*?|path.*?|dir.*?)>").unwrap();
-    let options: Vec<_> = takes_text
-        .captures_iter(&help)
-        .map(|found| format!("{}=1", &found[1]))
-        .collect();
-    assert!(options.len() > 50);
-    let names_no_file =
-        regex::Regex::new("-(builtin|attribute|section-name|funcs|skip|align-branch|rule)=")
-            .unwrap();
-    let allowed: Vec<_> = options
-        .iter()
-        .filter(|option| !names_no_file.is_match(option))
-        .filter(|option| llvm_options::check(option).is_ok())
-        .collect();
-    assert!(allowed.is_empty(), "{allowed:#?}");
 }

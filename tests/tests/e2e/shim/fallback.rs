@@ -151,7 +151,7 @@ fn what_ltod_cannot_do_is_handed_over_whole_or_named() {
             "--no-pgo-warn-mismatch",
             "unknown option: --no-pgo-warn-mismatch",
         ),
-        ("--start-lib --end-lib", "--start-lib"),
+        ("--lto-emit-llvm", "--lto-emit-llvm"),
         (
             "-mllvm -info-output-file=times",
             "-mllvm -info-output-file=times",
