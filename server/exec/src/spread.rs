@@ -24,7 +24,7 @@ pub struct Done {
 
 impl LinkExecutor {
     /// The job's modules must be in the scratch folder's [`MODULE_FOLDER`]. `cost`, in IR
-    /// instructions, orders the link's waiting jobs, longest first.
+    /// instructions, orders the link's waiting jobs.
     pub async fn run(&self, request: &Request, cost: u64) -> Result<Done> {
         let done = self.0.watchdog.guard(self.anywhere(request, cost)).await?;
         let (ms, remote) = (done.took.as_millis(), done.remote);

@@ -20,7 +20,7 @@ pub fn plan(functions: &[Range<u32>], sites: &[Site], size: u64, alignment: u64)
     let bytes = |word: u32| u64::from(word) * WORD;
     let spans = functions.iter().map(|it| bytes(it.start)..bytes(it.end));
     let mut rest = sites;
-    for span in spans.chain([size..size]) {
+    for span in spans.chain(std::iter::once(size..size)) {
         if span.start > end {
             shift -= shift % alignment;
             let (start, sites) = (end, &[][..]);

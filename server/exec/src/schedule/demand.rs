@@ -32,11 +32,11 @@ pub(crate) enum Rank {
     Serial,
 }
 
-/// Of a unit. Only a long one goes ahead of its turn: neighbours take from the same modules, which
-/// a worker then still has loaded.
+/// Only a long unit goes ahead of its turn: neighbours take from the same modules, which a worker
+/// then still has loaded.
 pub fn length_class(cost: u64) -> u64 {
     const LONG: u64 = 8000;
-    cost / std::env::var("LONG").map_or(LONG, |it| it.parse().unwrap()) // TEMP
+    cost / LONG
 }
 
 impl Demand {

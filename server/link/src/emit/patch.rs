@@ -49,9 +49,7 @@ pub fn edit_symbols(
 
 /// Makes some of an object's definitions private externals.
 pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
-    edit_definitions(object, names, |symbol| {
-        symbol.n_type = symbol.n_type | macho::N_PEXT
-    })
+    edit_definitions(object, names, |symbol| symbol.n_type |= macho::N_PEXT)
 }
 
 /// Of weak definitions, which may be hidden outright or whenever the linker sees fit.

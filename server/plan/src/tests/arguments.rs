@@ -18,7 +18,9 @@ fn calls(callee: Definition, values: [Passed; 2]) -> Program {
         .edit(2, |it| it.globals[0].parameters.plain = 1)
 }
 
-fn told(program: Program) -> (Vec<(u8, (i64, i64))>, [u64; 2]) {
+type Ranges = Vec<(u8, (i64, i64))>;
+
+fn told(program: Program) -> (Ranges, [u64; 2]) {
     let plan = program.plan();
     let (own, callers) = (plan.definition("callee"), plan.seen("first", "callee"));
     assert_eq!(callers.ranges, []);

@@ -76,7 +76,7 @@ fn globals(module: &[Definition], is_variable: impl Fn(&str) -> bool) -> Vec<Glo
 
 fn overridden(name: &[u8]) -> (Symbol, Resolution) {
     let symbol = Symbol {
-        name: ltod_jobs::symbol_text(name).into(),
+        name: ltod_jobs::symbol_text(name),
         kind: SymbolKind::Defined,
         weak: true,
         hidden: false,

@@ -56,12 +56,9 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
         let mut record =
             |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
         if is_beyond_apple(&name) {
-            let full = Variant {
-                thin: false,
-                ..variant
-            }
-            .build()?;
-            both(&full, &build, false, server)?;
+            let mut full = variant;
+            full.thin = false;
+            both(&full.build()?, &build, false, server)?;
             continue;
         }
         let [apple, ours] = both(&build, &build, variant.thin, server)?;
