@@ -3,6 +3,7 @@
 //! Writing chooses file offsets and the order of symbols. Addresses are the caller's business:
 //! code, data and unwind info hold some without a relocation.
 
+mod misfolding;
 mod read;
 mod references;
 mod significance;

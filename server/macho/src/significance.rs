@@ -61,7 +61,7 @@ impl Object<'_> {
     fn may_be_function(&self, index: u32, is_data: fn(&[u8]) -> bool) -> bool {
         self.symbols.get(index as usize).is_some_and(|symbol| {
             match section_of(symbol).and_then(|index| self.sections.get(index)) {
-                Some(section) => has_code(section),
+                Some(section) => section.has_code(),
                 None => symbol.n_type.typ() == macho::N_UNDF && !is_data(self.name(symbol)),
             }
         })
@@ -100,12 +100,14 @@ fn is_mixed(section: &Section) -> bool {
     flags.contains(macho::S_ATTR_SOME_INSTRUCTIONS) && !section.is_pure_code()
 }
 
-fn has_code(section: &Section) -> bool {
-    let is_code = section.is_pure_code()
-        || is_mixed(section)
-        || section.is("__TEXT", "__textcoal_nt")
-        || section.is("__TEXT", "__StaticInit");
-    is_code && !section.contents.is_empty()
+impl Section<'_> {
+    pub(crate) fn has_code(&self) -> bool {
+        let is_code = self.is_pure_code()
+            || is_mixed(self)
+            || self.is("__TEXT", "__textcoal_nt")
+            || self.is("__TEXT", "__StaticInit");
+        is_code && !self.contents.is_empty()
+    }
 }
 
 /// A compiler marks an inline function so if its file never looks at the address.

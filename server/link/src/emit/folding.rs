@@ -1,9 +1,12 @@
 //! Lets the emitter fold identical functions, and only those whose address nobody can observe.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
+use ltod_jobs::{Symbol, frame};
 use ltod_macho::Object;
 use ltod_proto::Savings;
-use ltod_shared::Digest;
+use ltod_shared::{Digest, is_literal_alias};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -14,13 +17,22 @@ use crate::{error::unsupported, options::Folding, read::mach_o, workspace::Works
 /// A debugger still finds each function that was folded.
 pub const FLAGS: [&str; 2] = ["--icf=safe", "--keep-icf-stabs"];
 
-/// The native objects, each with its table of significant addresses complete.
+pub const DECOY: &str = "linker synthesized";
+
+/// The objects whose table of significant addresses had to be completed.
 pub struct Guarded(FxHashMap<Digest, GuardedObject>);
 
 #[derive(Serialize, Deserialize)]
 struct GuardedObject {
     digest: Digest,
     aliases: Vec<String>,
+}
+
+struct Unguarded<'a> {
+    name: &'a str,
+    digest: &'a Digest,
+    /// Those of its external symbols that share an atom, here or in another object.
+    sharing_atoms: BTreeSet<&'a str>,
 }
 
 impl Guarded {
@@ -32,12 +44,12 @@ impl Guarded {
         {
             return Ok(None);
         }
-        let objects: Vec<_> = program.native_objects().collect();
-        let guarded = objects.par_iter().map(|it| guard(&it.digest, workspace));
+        let objects = unguarded(program);
+        let guarded = objects.par_iter().map(|it| guard(it, workspace));
         let mut all = FxHashMap::default();
         for (object, guarded) in objects.iter().zip(guarded.collect::<Result<Vec<_>>>()?) {
             match guarded {
-                Ok(guarded) => all.insert(object.digest, guarded),
+                Ok(guarded) => all.insert(*object.digest, guarded),
                 Err(_) if folding == Folding::ByDefault => return Ok(None),
                 Err(why) => return Err(unsupported(format!("--icf= with {}: {why}", object.name))),
             };
@@ -45,21 +57,46 @@ impl Guarded {
         Ok(Some(Self(all)))
     }
 
-    pub fn of(&self, object: &Digest) -> &Digest {
-        &self.0[object].digest
+    pub fn of<'a>(&'a self, object: &'a Digest) -> &'a Digest {
+        self.0.get(object).map_or(object, |it| &it.digest)
     }
 }
 
-fn guard(object: &Digest, workspace: &Workspace) -> Result<ltod_macho::Result<GuardedObject>> {
-    let key = workspace.key("guarded object", object).finish();
+/// A generated object is guarded already, but for the symbols that share atoms.
+fn unguarded<'a>(program: &Program<'a>) -> Vec<Unguarded<'a>> {
+    let shared = program.particulars().flat_map(|(_, it)| &it.sharing_atoms);
+    let shared: FxHashSet<_> = shared.map(String::as_str).collect();
+    let describe = |name, digest, symbols: &'a [Symbol]| {
+        let names = symbols.iter().map(|symbol| symbol.name.as_str());
+        Unguarded {
+            name,
+            digest,
+            sharing_atoms: names.filter(|name| shared.contains(name)).collect(),
+        }
+    };
+    let native = program.native_objects();
+    let native = native.map(|it| describe(&it.name, &it.digest, &it.table().symbols));
+    let generated = program.objects.iter().filter_map(|object| {
+        let stored = &object.stored;
+        let object = describe("lto.o", &stored.digest, &stored.symbols);
+        let count = object.sharing_atoms.len() + stored.particulars.sharing_atoms.len();
+        (count > 1).then_some(object)
+    });
+    native.chain(generated).collect()
+}
+
+fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<GuardedObject>> {
+    let key = workspace.key("guarded object", given.digest);
+    let key = key.field(frame::encode(&given.sharing_atoms)?).finish();
     if let Some(known) = workspace.local.recall::<GuardedObject>(&key)?
         && workspace.try_stage(&known.digest)?.is_some()
     {
         return Ok(Ok(known));
     }
-    let contents = workspace.read(object)?;
+    let contents = workspace.read(given.digest)?;
     let rewritten = Object::parse(&contents).and_then(|mut object| {
-        object.guard_addresses(|_| false)?;
+        object.guard_addresses(is_literal_alias)?;
+        object.guard_users_of(|name| given.sharing_atoms.contains(&*mach_o::text(name)))?;
         Ok((object.write()?, mach_o::aliases(&object)))
     });
     let (contents, aliases) = match rewritten {

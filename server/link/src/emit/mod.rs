@@ -227,6 +227,10 @@ fn stage_inputs(
         arguments.extend(folding::FLAGS.map(Into::into));
     }
     arguments.extend(["-filelist".to_owned(), list]);
+    if guarded.is_some() || program.options.flags.last("--icf=") == Some("all") {
+        let decoy = ltod_macho::Object::folding_decoy(program.options.target.cpu_type())?;
+        arguments.push(stage.bytes(Named::shown(folding::DECOY), &decoy.write()?)?);
+    }
     arguments.extend(stubs::stage_all(program, stage, workspace)?);
     Ok(arguments)
 }

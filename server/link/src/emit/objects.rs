@@ -48,6 +48,7 @@ pub fn stage_all(
     let aliases = aliases_of_imports(program);
     let mut staged = Vec::new();
     let mut add = |name: &str, named, digest: &Digest, amendments: Amendments| {
+        let digest = guarded.map_or(digest, |it| it.of(digest));
         let token = match amendments.apply(digest, &aliases, workspace)? {
             Some(object) => stage.bytes(named, &object)?,
             None => stage.blob(named, digest)?,
@@ -77,8 +78,7 @@ pub fn stage_all(
                 overruled: lost.map(|it| it.symbol.as_str()).collect(),
             };
             let named = name(&object.name, object.modified, Owner::Native(id), options);
-            let digest = guarded.map_or(&object.digest, |it| it.of(&object.digest));
-            add(&object.name, named, digest, amendments)?;
+            add(&object.name, named, &object.digest, amendments)?;
             continue;
         }
         let path = program.lto_path().unwrap_or(UNKEPT_LTO_PATH);

@@ -18,6 +18,8 @@ pub struct Particulars {
     pub unmarked_code: Vec<u8>,
     /// Each alias of a symbol that the object does not define, and that symbol.
     pub indirect_symbols: Vec<(String, String)>,
+    /// The symbols whose atom has another at a different address.
+    pub sharing_atoms: Vec<String>,
     /// Of the language. 0 without Swift.
     pub swift_version: u16,
     pub has_debug_info: bool,
@@ -45,6 +47,7 @@ impl Particulars {
             indirect_symbols: indirect
                 .map(|it| (symbol_text(it.0), symbol_text(it.1)))
                 .collect(),
+            sharing_atoms: object.names_sharing_atoms().map(symbol_text).collect(),
             swift_version: swift_version(object).unwrap_or(0),
             has_debug_info: !object.contents("__DWARF", "__debug_info").is_empty(),
             ..Self::default()

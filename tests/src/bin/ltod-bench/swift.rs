@@ -51,17 +51,26 @@ pub fn round(mut round: Round) -> Result<()> {
 }
 
 pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
+    // With Apple's latest link. That of the full-LTO build comes first, and stands for the mixed ones.
+    let mut expected = String::new();
     for (name, variant) in variants() {
         let build = variant.build()?;
-        let mut record =
-            |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
         if is_beyond_apple(&name) {
-            let mut full = variant;
-            full.thin = false;
-            both(&full.build()?, &build, false, server)?;
+            link_and_run(&build, &expected, server)?;
             continue;
         }
-        let [apple, ours] = both(&build, &build, variant.thin, server)?;
+        let apple = Stage::new(&build);
+        // For ThinLTO that linker wants a folder, and does not make it.
+        std::fs::create_dir(apple.project.path("thin"))?;
+        let folder = variant.thin.then_some(["-object_path_lto", "thin"]);
+        by_apple(&apple)
+            .args(folder.into_iter().flatten())
+            .succeeds();
+        expected = apple.printed();
+        let ours = link_and_run(&build, &expected, server)?;
+
+        let mut record =
+            |what, sample| results.record(RegexParser, &format!("{name}/{what}"), sample);
         let sizes = [&ours, &apple].map(|it| text_of(&MachO::open(it.output())).len() as f64);
         record("text_percent", 100.0 * (sizes[0] / sizes[1] - 1.0))?;
         if variant.thin {
@@ -73,39 +82,27 @@ pub fn compare(server: &Server, results: &mut Results) -> Result<()> {
         lacking.retain(|name| !described.contains(name));
         record("other_functions", lacking.len() as f64)?;
         lacking.retain(|name| functions.binary_search(name).is_ok());
-        lacking
-            .iter()
-            .take(10)
-            .for_each(|function| eprintln!("{name} lacks {function}"));
+        for function in lacking.iter().take(10) {
+            eprintln!("{name} lacks {function}");
+        }
         record("lacking_functions", lacking.len() as f64)?;
         for mixed in build.with_native_swift() {
-            both(&mixed, &mixed, false, server)?;
+            link_and_run(&mixed, &expected, server)?;
         }
     }
     Ok(())
 }
 
-/// Apple's link and ours, whose programs must print the same.
-fn both(for_apple: &Build, build: &Build, is_thin: bool, server: &Server) -> Result<[Stage; 2]> {
-    let stages = [Stage::new(for_apple), Stage::new(build)];
-    // For ThinLTO that linker wants a folder, and does not make it.
-    std::fs::create_dir(stages[0].project.path("thin"))?;
-    by_apple(&stages[0])
-        .args(
-            is_thin
-                .then_some(["-object_path_lto", "thin"])
-                .into_iter()
-                .flatten(),
-        )
-        .succeeds();
-    stages[1].ltod(server).succeeds();
-    let [expected, found] = stages.each_ref().map(Stage::printed);
+fn link_and_run(build: &Build, expected: &str, server: &Server) -> Result<Stage> {
+    let stage = Stage::new(build);
+    stage.ltod(server).succeeds();
+    let found = stage.printed();
     ensure!(
         expected.ends_with("done\n") && found == expected,
         "{:?} prints\n{found}",
         build.args
     );
-    Ok(stages)
+    Ok(stage)
 }
 
 pub fn rows(results: &Results) -> Vec<Row> {

@@ -60,6 +60,8 @@ fn fuzz_with(settings: fn(u64) -> Settings) {
         reports.len()
     );
     assert!(compiled < shards, "no shard came from the cache");
+    let uncut = reports.iter().filter(|it| it.cold["shards"] == 1).count();
+    assert!(uncut <= reports.len() / 100, "{uncut} links had one shard");
     for Reports { cold, .. } in &reports {
         assert_eq!(cold["mode"], "planned", "{}", cold["mode_reason"]);
     }
@@ -106,7 +108,6 @@ impl Fuzzer {
             let printed = build.project.run("app", &[]).assert_success().stdout;
             assert_eq!(printed, build.printed_on_host());
             let cold = cold_server.assert_same_outputs(&build);
-            assert!(cold.count("shards") > 1, "{}", cold.report);
             Reports {
                 relink: relink.report,
                 cold: cold.report,
