@@ -2,6 +2,9 @@
 
 use ltod_tests::{Arch, Code, Dsym, Project, Server};
 
+/// The nameless bytes that end the `__text` of a link that folds.
+pub const DECOY_SIZE: u64 = 8;
+
 const TWINS: &str = r#"
     #define TWINS(kind, name) \
         extern "C" { \
@@ -77,7 +80,7 @@ fn the_map_explain_and_the_dsym_know_what_was_folded() {
     assert!(!project.read_text("map").contains("Folding"));
 
     link().succeeds();
-    let saved = unfolded - size();
+    let saved = unfolded - (size() - DECOY_SIZE);
     let sentence = format!("# Folding saved {saved} bytes of code (identical functions: 2).");
     assert!(
         project.read_text("map").contains(&sentence),

@@ -56,7 +56,9 @@ fn promoted_names_do_not_come_from_the_directory() {
 fn a_link_that_fits_one_shard_is_plain_lto() {
     let (server, project) = (Server::start(), Project::new());
     project.bitcode("lib.c", &users_of_private_data(""));
-    let link = project.ltod(&server).line("-dylib -o ours lib.o");
+    let link = project
+        .ltod(&server)
+        .line("-dylib -o ours lib.o -no_deduplicate");
     assert_eq!(link.succeeds().count("shards"), 1);
     project.lld().line("-dylib -o theirs lib.o").succeeds();
     let [ours, theirs] = ["ours", "theirs"].map(|name| project.macho(name));

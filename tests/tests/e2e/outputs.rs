@@ -206,7 +206,10 @@ fn the_map_lists_each_function_once_under_its_own_name() {
         assert_eq!(cell(0), app.address_of(&name));
         total += cell(1);
     }
-    assert_eq!(total, app.section("__text").unwrap().size);
+    assert_eq!(
+        total + crate::folding::DECOY_SIZE,
+        app.section("__text").unwrap().size
+    );
 }
 
 #[test]
