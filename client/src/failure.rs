@@ -44,9 +44,19 @@ impl Cause {
         Handover {
             cause: self,
             reason,
+            is_outage: false,
         }
         .into()
     }
+}
+
+/// The server is out of reach or silent, so the next link need not wait for it.
+pub fn outage(reason: String) -> anyhow::Error {
+    anyhow::Error::new(Handover {
+        cause: Cause::Server,
+        reason,
+        is_outage: true,
+    })
 }
 
 /// The whole link is for the user's linker.
@@ -55,6 +65,7 @@ impl Cause {
 pub struct Handover {
     pub cause: Cause,
     pub reason: String,
+    pub is_outage: bool,
 }
 
 /// A link has failed, and what it has to say is not printed yet.

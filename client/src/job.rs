@@ -1,9 +1,9 @@
 //! The request that describes a link to the server.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use ltod_proto::{Flag, Input, Load};
+use ltod_proto::{Archive, File, Flag, Input, Load, file::Contents};
 use ltod_shared::ld64::{self, Fate, llvm_options};
 
 use crate::{
@@ -54,10 +54,11 @@ pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result
         .filter(|argument| travels_as_given(argument))
     {
         let name = argument.name();
-        let is_text = !matches!(name, "-sectcreate" | "--irpgo-profile=");
-        let path = ld64::lookup(name).and_then(|option| argument.values.get(option.reads?));
-        let file = path
-            .map(|path| inputs.offer_flag_file(path, is_text))
+        let read = |option: &ld64::OptionSpec| {
+            Some((argument.values.get(option.reads?)?, option.reads_text()))
+        };
+        let file = (ld64::lookup(name).and_then(read))
+            .map(|(path, is_text)| inputs.offer_flag_file(path, is_text))
             .transpose()?;
         flags.push(Flag {
             file,
@@ -69,17 +70,27 @@ pub fn flags(line: &CommandLine, target: &Target, inputs: &mut Inputs) -> Result
 
 /// `paths` holds what the search found for each of the line's inputs.
 pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Result<Vec<Input>> {
-    let mut opened = inputs.open(paths)?.into_iter();
-    let (mut described, mut seen, mut is_lazy) = (Vec::new(), HashSet::new(), false);
+    let mut seen = HashSet::new();
+    let distinct: Vec<_> = paths
+        .iter()
+        .filter(|path| seen.insert(*path))
+        .cloned()
+        .collect();
+    let mut files = HashMap::new();
+    for input in inputs.open(&distinct)? {
+        files.insert(input.path.clone(), (input.kind, inputs.offer(input)));
+    }
+    let (mut paths, mut described, mut is_lazy) = (paths.iter(), Vec::new(), false);
     for argument in &line.arguments {
         let name = argument.name();
         is_lazy = name == "--start-lib" || (is_lazy && name != "--end-lib");
-        let Some(input) = argument.input_kind().and_then(|_| opened.next()) else {
+        let Some(path) = argument.input_kind().and_then(|_| paths.next()) else {
             continue;
         };
-        let is_object = matches!(input.kind, Kind::Bitcode | Kind::Object);
+        let (kind, file) = files.get_mut(path).expect("each path was opened");
+        let is_object = matches!(kind, Kind::Bitcode | Kind::Object);
         // A library counts once, even if it is one object. A plain object is then a duplicate.
-        if is_object && !seen.insert(input.path.clone()) && argument.option.is_some() {
+        if is_object && !seen.remove(path) && argument.option.is_some() {
             continue;
         }
         let load = if is_lazy && is_object && name.is_empty() {
@@ -88,11 +99,25 @@ pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Resu
             load(name)
         };
         described.push(Input {
-            file: Some(inputs.offer(input)),
+            file: Some(next_mention(file)),
             load: load.into(),
         });
     }
     Ok(described)
+}
+
+/// The server takes an archive's members from its first mention alone.
+fn next_mention(file: &mut File) -> File {
+    let contents = match &mut file.contents {
+        Some(Contents::Archive(archive)) => Some(Contents::Archive(Archive {
+            members: std::mem::take(&mut archive.members),
+        })),
+        other => other.clone(),
+    };
+    File {
+        contents,
+        ..file.clone()
+    }
 }
 
 /// Where generated code with debug info is kept if the line does not say.

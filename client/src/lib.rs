@@ -3,10 +3,12 @@
 //! [`shim`] reads as the steps of a link: [`command_line`], [`search`], [`inputs`], [`remote`] and
 //! [`outputs`], with [`user_linker`] for what the server cannot do.
 
+mod cleanup;
 pub mod command_line;
 pub mod ctl;
 mod explain;
 mod failure;
+mod folder_index;
 pub mod inputs;
 mod job;
 mod memo;

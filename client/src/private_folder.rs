@@ -12,6 +12,8 @@ use anyhow::Result;
 use ltod_shared::Digest;
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const MOST_FILES: usize = 2000;
+const QUIET_WHILE: Duration = Duration::from_secs(60 * 60);
 
 pub fn make(folder: &Path) -> io::Result<()> {
     fs::DirBuilder::new()
@@ -27,9 +29,9 @@ pub fn make(folder: &Path) -> io::Result<()> {
 pub fn save_in(folder: &Path, name: Digest, contents: &[u8]) -> Result<()> {
     let path = folder.join(name.to_string());
     make(folder)?;
-    // Now and then, as new files appear.
-    if name.0[0] < 8 && !path.exists() {
-        remove_expired(folder)?;
+    // As new files appear: for one in 32, and for the first after a quiet while.
+    if !path.exists() && (name.0[0] < 8 || age_of(folder) > Some(QUIET_WHILE)) {
+        prune(folder)?;
     }
     let mut options = fs::File::options();
     let mut file = options
@@ -41,18 +43,29 @@ pub fn save_in(folder: &Path, name: Digest, contents: &[u8]) -> Result<()> {
     Ok(file.set_len(contents.len() as u64)?)
 }
 
-fn remove_expired(folder: &Path) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let is_ours = entry
-            .file_name()
-            .to_string_lossy()
-            .parse::<Digest>()
-            .is_ok();
-        let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
-        if is_ours && age > KEPT_FOR {
-            fs::remove_file(entry.path())?;
+fn prune(folder: &Path) -> Result<()> {
+    let ours = fs::read_dir(folder)?.flatten().filter_map(|entry| {
+        entry.file_name().to_str()?.parse::<Digest>().ok()?;
+        Some((age_of(&entry.path())?, entry.path()))
+    });
+    let mut files: Vec<_> = ours.collect();
+    files.sort_unstable();
+    for (rank, (age, path)) in files.into_iter().enumerate() {
+        if age > KEPT_FOR || rank >= MOST_FILES {
+            // Another link may be pruning too.
+            let _ = fs::remove_file(path);
         }
     }
     Ok(())
+}
+
+fn age_of(path: &Path) -> Option<Duration> {
+    Some(
+        fs::metadata(path)
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .unwrap_or_default(),
+    )
 }

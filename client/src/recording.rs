@@ -14,7 +14,7 @@ use prost::Message;
 
 use crate::{
     inputs::{Contents, Source, layout::Span},
-    outputs::staged::Staged,
+    outputs::staged::{DATA_MODE, Staged},
     remote::Supplier,
 };
 
@@ -37,8 +37,7 @@ pub struct RecordedLink {
 impl RecordedLink {
     /// The last value of a flag.
     pub fn value(&self, name: &str) -> Option<&str> {
-        let flag = self.job.flags.iter().rfind(|flag| flag.name == name)?;
-        flag.values.first().map(String::as_str)
+        self.job.value(name)
     }
 
     /// Replaces the recording of the same output, if there is one.
@@ -55,7 +54,7 @@ impl RecordedLink {
             let path = blob_path(folder, &digest);
             if !Path::new(&path).exists() {
                 let contents = supplier.contents(&digest).context("an input is gone")?;
-                Staged::holding(&path, &contents.read()?)?.commit()?;
+                Staged::new(&path, DATA_MODE, |file| contents.copy_to(file))?.commit()?;
             }
         }
         let path = folder.join("links").join(self.file_name());

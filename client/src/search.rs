@@ -8,6 +8,7 @@ use ltod_shared::ld64::InputKind;
 
 use crate::{
     command_line::{Argument, CommandLine},
+    folder_index::FolderIndex,
     target,
 };
 
@@ -18,6 +19,9 @@ pub struct Search {
     pub framework_paths: Vec<String>,
     /// Every path that was tried in vain, for `-dependency_info`.
     pub missed: BTreeSet<String>,
+    notes_misses: bool,
+    libraries: FolderIndex,
+    frameworks: FolderIndex,
     pub warnings: Vec<String>,
     roots: Vec<String>,
     dylibs_first: bool,
@@ -35,6 +39,9 @@ impl Search {
             library_paths: Vec::new(),
             framework_paths: Vec::new(),
             missed: BTreeSet::new(),
+            notes_misses: line.has("-dependency_info"),
+            libraries: FolderIndex::default(),
+            frameworks: FolderIndex::default(),
             warnings: Vec::new(),
             roots: line.each("-syslibroot").map(String::from).collect(),
             dylibs_first: line.is_on("-search_dylibs_first", "-search_paths_first"),
@@ -91,16 +98,22 @@ impl Search {
 
     pub fn framework(&mut self, name: &str) -> Option<String> {
         let (name, suffix) = name.split_once(',').unwrap_or((name, ""));
-        let mut candidates = Vec::new();
-        for folder in &self.framework_paths {
-            let binary = join(folder, &format!("{name}.framework/{name}"));
+        let likely = self
+            .frameworks
+            .may_hold(&self.framework_paths, &[format!("{name}.framework")]);
+        self.in_folders(self.framework_paths.len(), &likely, |search, at| {
+            let binary = join(
+                &search.framework_paths[at],
+                &format!("{name}.framework/{name}"),
+            );
             // A variant has no link at the top of its framework.
-            if !suffix.is_empty() {
-                candidates.extend(real_path(&binary).map(|real| real + suffix));
-            }
-            candidates.extend([format!("{binary}.tbd"), binary]);
-        }
-        self.first(candidates)
+            let variant = (!suffix.is_empty()).then(|| real_path(&binary)).flatten();
+            let variant = variant.map(|real| real + suffix);
+            variant
+                .into_iter()
+                .chain([format!("{binary}.tbd"), binary])
+                .collect()
+        })
     }
 
     /// A re-exported library, on the search paths or where the command line says it is.
@@ -175,12 +188,32 @@ impl Search {
     }
 
     fn on_library_paths(&mut self, names: &[String]) -> Option<String> {
-        let folders = self.library_paths.clone();
-        self.first(
-            folders
+        let likely = self.libraries.may_hold(&self.library_paths, names);
+        self.in_folders(self.library_paths.len(), &likely, |search, at| {
+            names
                 .iter()
-                .flat_map(|folder| names.iter().map(|name| join(folder, name))),
-        )
+                .map(|name| join(&search.library_paths[at], name))
+                .collect()
+        })
+    }
+
+    /// Looks only in the `likely` ones of `count` folders. `paths` gives what to try in one.
+    fn in_folders(
+        &mut self,
+        count: usize,
+        likely: &BTreeSet<usize>,
+        paths: impl Fn(&Self, usize) -> Vec<String>,
+    ) -> Option<String> {
+        let found = likely
+            .iter()
+            .find_map(|at| Some((*at, self.first(paths(self, *at))?)));
+        if self.notes_misses {
+            let passed = 0..found.as_ref().map_or(count, |(at, _)| *at);
+            for at in passed.filter(|at| !likely.contains(at)) {
+                self.missed.extend(paths(self, at));
+            }
+        }
+        found.map(|(_, path)| path)
     }
 
     fn first(&mut self, candidates: impl IntoIterator<Item = String>) -> Option<String> {
@@ -188,7 +221,7 @@ impl Search {
             if Path::new(&path).is_file() {
                 return Some(path);
             }
-            self.missed.insert(path);
+            self.missed.extend(self.notes_misses.then_some(path));
         }
         None
     }

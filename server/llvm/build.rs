@@ -24,11 +24,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     for source in &sources {
         identity.update(blake3::hash(&fs::read(source)?).as_bytes());
     }
-    // The compiler also takes flags from the environment.
+    identity.update(format!("{FLAGS:?} {INTERNAL_FLAGS:?}").as_bytes());
+    println!("cargo:rustc-env=LTOD_BRIDGE_ID={}", identity.finalize());
     let given = env::var("CXXFLAGS").unwrap_or_default();
     println!("cargo:rerun-if-env-changed=CXXFLAGS");
-    identity.update(format!("{FLAGS:?} {INTERNAL_FLAGS:?} {given}").as_bytes());
-    println!("cargo:rustc-env=LTOD_BRIDGE_ID={}", identity.finalize());
+    println!("cargo:rustc-env=LTOD_BRIDGE_CXXFLAGS={given:?}");
+    println!("cargo::metadata=libdir={}", env::var("DEP_LLVM_22_LIBDIR")?);
+    // `cargo clippy` links nothing, and the C++ takes minutes.
+    println!("cargo:rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        return Ok(());
+    }
 
     let is_cpp = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "cpp");
     let (internals, others): (Vec<_>, Vec<_>) =
@@ -53,7 +59,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn list_files(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
+        let entry = entry?;
+        let path = entry.path();
+        // Such as the Finder's, which would set one checkout's identity apart.
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
         if path.is_dir() {
             list_files(&path, files)?;
         } else {

@@ -1,7 +1,10 @@
 //! How many links run, and how many may wait.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tonic::Status;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the server is overloaded: its queue is full (--max-links {0}, --max-queue {1})")]
+pub struct Overloaded(usize, usize);
 
 pub struct Admission {
     /// One for each link that is uploading, waiting or running.
@@ -9,6 +12,8 @@ pub struct Admission {
     turns: Semaphore,
     /// Apart from `turns`, so that warming the cache never keeps a user's link waiting.
     background_turns: Semaphore,
+    /// For links that start their work while they upload.
+    head_starts: Semaphore,
     max_links: usize,
     max_queue: usize,
 }
@@ -20,19 +25,19 @@ impl Admission {
             places: permits(max_links.saturating_add(max_queue)),
             turns: permits(max_links),
             background_turns: permits(max_links.div_ceil(2)),
+            head_starts: permits(max_links),
             max_links,
             max_queue,
         }
     }
 
     /// Takes a place in the queue, or refuses at once.
-    pub fn enter(&self) -> Result<SemaphorePermit<'_>, Status> {
-        self.places.try_acquire().map_err(|_| {
-            Status::resource_exhausted(format!(
-                "the server is overloaded: its queue is full (--max-links {}, --max-queue {})",
-                self.max_links, self.max_queue
-            ))
-        })
+    pub fn enter(&self) -> Result<SemaphorePermit<'_>, Overloaded> {
+        (self.places.try_acquire()).map_err(|_| Overloaded(self.max_links, self.max_queue))
+    }
+
+    pub fn head_start(&self) -> Option<SemaphorePermit<'_>> {
+        self.head_starts.try_acquire().ok()
     }
 
     /// Waits until the link may run. Turns are given in the order asked.

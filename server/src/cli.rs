@@ -79,7 +79,9 @@ fn texts(flag: &Arg, value: &toml::Value, folder: &Path) -> anyhow::Result<Vec<&
                 folder.join(path).display().to_string()
             }
             toml::Value::String(text) => text.clone(),
-            toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
+            toml::Value::Integer(_) | toml::Value::Float(_) | toml::Value::Boolean(_) => {
+                value.to_string()
+            }
             other => bail!("this setting takes no {}", other.type_str()),
         };
         check(flag, &text)?;

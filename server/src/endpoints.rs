@@ -11,7 +11,7 @@ use tonic::{
 };
 
 use crate::{
-    access::{Credentials, Gate},
+    access::{Credentials, Gate, Role},
     admin::AdminService,
     limits::MAX_MESSAGE_BYTES,
     listeners::{SocketFile, Tcp, bind_socket, is_loopback},
@@ -36,9 +36,14 @@ pub struct Endpoints {
 impl Endpoints {
     pub async fn open(
         settings: &Settings,
-        credentials: &Credentials,
+        credentials: &Arc<Credentials>,
         state: &Arc<State>,
     ) -> anyhow::Result<Self> {
+        let gate = |open_role| Gate {
+            credentials: credentials.clone(),
+            open_role,
+            metrics: state.metrics.clone(),
+        };
         let mut servers = Servers::new();
         if let Some(address) = &settings.metrics_listen {
             serve_metrics(address, state, &mut servers).await?;
@@ -46,7 +51,7 @@ impl Endpoints {
         let mut urls = Vec::new();
         if let Some(address) = &settings.listen {
             let address = Tcp::resolve(address).await?;
-            let gate = credentials.tcp_gate(address)?;
+            let gate = gate(credentials.open_role_at(address)?);
             if let Err(reason) = state.executor.sandbox() {
                 ensure!(
                     is_loopback(address) || settings.access.allow_unsandboxed,
@@ -55,11 +60,11 @@ impl Endpoints {
                 );
             }
             let tcp = Tcp::bind(address).await?;
-            urls.push(serve_tcp(tcp, gate, credentials, state, &mut servers)?);
+            urls.push(serve_tcp(tcp, gate, state, &mut servers)?);
         }
         let mut socket_file = None;
         if let Some(path) = &settings.socket {
-            socket_file = Some(serve_socket(path, credentials, state, &mut servers)?);
+            socket_file = Some(serve_socket(path, gate(Role::Admin), state, &mut servers)?);
             urls.push(format!("unix://{}", path.display()));
         }
         urls.iter().for_each(|url| announce("listening", url));
@@ -73,28 +78,28 @@ impl Endpoints {
 fn serve_tcp(
     tcp: Tcp,
     gate: Gate,
-    credentials: &Credentials,
     state: &Arc<State>,
     servers: &mut Servers,
 ) -> anyhow::Result<String> {
-    let (mut server, scheme) = match &credentials.tls {
-        Some(tls) => (transport().tls_config(tls.clone())?, "https"),
-        None => (transport(), "http"),
-    };
-    let router = server.add_routes(routes(state, gate)?);
+    let credentials = gate.credentials.clone();
+    let router = transport().add_routes(routes(state, gate)?);
     let stopping = state.stopping.clone().cancelled_owned();
-    servers.spawn(router.serve_with_incoming_shutdown(tcp.incoming, stopping));
-    Ok(format!("{scheme}://{}", tcp.address))
+    if !credentials.has_tls() {
+        servers.spawn(router.serve_with_incoming_shutdown(tcp.incoming, stopping));
+        return Ok(format!("http://{}", tcp.address));
+    }
+    servers.spawn(router.serve_with_incoming_shutdown(credentials.secure(tcp.incoming), stopping));
+    Ok(format!("https://{}", tcp.address))
 }
 
 fn serve_socket(
     path: &Path,
-    credentials: &Credentials,
+    gate: Gate,
     state: &Arc<State>,
     servers: &mut Servers,
 ) -> anyhow::Result<SocketFile> {
-    let (file, incoming) = bind_socket(path)?;
-    let router = transport().add_routes(routes(state, credentials.socket_gate())?);
+    let (file, incoming) = bind_socket(path, state.clone())?;
+    let router = transport().add_routes(routes(state, gate)?);
     let stopping = state.stopping.clone().cancelled_owned();
     servers.spawn(router.serve_with_incoming_shutdown(incoming, stopping));
     Ok(file)

@@ -3,11 +3,13 @@
 mod access;
 mod admin;
 mod admission;
+mod audit;
 mod cli;
 mod endpoints;
 #[doc(hidden)]
 pub mod fuzz;
 mod limits;
+mod links;
 mod listeners;
 mod logging;
 mod metrics;
@@ -23,18 +25,21 @@ mod verify;
 
 use std::process::ExitCode;
 
+use ltod_exec::{Host, ThisHost};
+
 use crate::cli::Command;
 
 /// Does what the command line says.
 pub fn run() -> anyhow::Result<ExitCode> {
     match cli::parse()? {
         Command::Serve(settings) => {
-            ltod_exec::use_huge_pages(false);
+            ThisHost::use_huge_pages(false);
             serve::run(*settings).map(|()| ExitCode::SUCCESS)
         }
         Command::Verify { data_dir } => verify::run(&data_dir).map(|()| ExitCode::SUCCESS),
-        Command::Worker(worker) => {
-            Ok(worker.run(state::code_identity().worker, ltod_llvm::run_worker))
-        }
+        Command::Worker(worker) => Ok(worker.run(
+            |declared| state::code_identity(declared).worker,
+            ltod_llvm::run_worker,
+        )),
     }
 }

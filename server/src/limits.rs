@@ -1,6 +1,6 @@
 //! Checks what a client says that it will send, before it sends any of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytesize::ByteSize;
 use ltod_proto::{Blob, File, Job, file::Contents};
@@ -23,6 +23,7 @@ pub struct Declared {
 pub struct Inventory<'a> {
     limits: &'a Limits,
     sizes: HashMap<Digest, u64>,
+    archives: HashSet<String>,
     inputs: usize,
     bytes: u64,
 }
@@ -32,6 +33,7 @@ impl<'a> Inventory<'a> {
         Self {
             limits,
             sizes: HashMap::new(),
+            archives: HashSet::new(),
             inputs: 0,
             bytes: 0,
         }
@@ -55,12 +57,27 @@ impl<'a> Inventory<'a> {
     /// Returns the blobs that had not been declared before.
     pub fn declare_file(&mut self, file: &File) -> Result<Vec<Declared>, Status> {
         let path = || file.path.clone();
+        let is_archive = matches!(file.contents, Some(Contents::Archive(_)));
+        // A link reads an archive once, however often it is named.
+        let is_repeat = is_archive && !self.archives.insert(path());
+        let is_counted = |sizes: &HashMap<Digest, u64>, blob: &Blob| {
+            is_repeat
+                && Digest::from_wire(&blob.digest)
+                    .is_ok_and(|it| sizes.get(&it) == Some(&blob.size))
+        };
         let declared = match &file.contents {
             None => vec![self.declare(None, path)?],
             Some(Contents::Blob(blob)) => vec![self.declare(Some(blob), path)?],
             Some(Contents::Archive(archive)) => (archive.members.iter())
                 .map(|member| {
                     let name = || format!("{}({})", file.path, member.name);
+                    if member
+                        .blob
+                        .as_ref()
+                        .is_some_and(|blob| is_counted(&self.sizes, blob))
+                    {
+                        return Ok(None);
+                    }
                     self.declare(member.blob.as_ref(), name)
                 })
                 .collect::<Result<_, _>>()?,

@@ -4,7 +4,7 @@
 //! leads to the lookups that the job last made, and those with today's answers lead to the result.
 
 use bytes::Bytes;
-use ltod_proto::{Answer, Answers, Job, Lookup, Lookups, Outcome, Summary};
+use ltod_proto::{Answer, Answers, File, Job, Lookup, Lookups, Outcome, Summary};
 use ltod_shared::Key;
 use ltod_store::{Lease, Result};
 use prost::Message;
@@ -20,6 +20,11 @@ impl Findings {
     pub fn extend(&mut self, lookups: Vec<Lookup>, answers: Vec<Answer>) {
         self.lookups.lookups.extend(lookups);
         self.answers.answers.extend(answers);
+    }
+
+    pub fn file_for(&self, lookup: &Lookup) -> Option<File> {
+        let position = self.lookups.lookups.iter().position(|it| it == lookup)?;
+        self.answers.answers[position].file.clone()
     }
 }
 

@@ -4,13 +4,17 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use futures::future;
+use ltod_exec::{Host, ThisHost};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::timeout,
 };
 
-use crate::{access::Credentials, endpoints::Endpoints, logging, settings::Settings, state::State};
+use crate::{
+    access::Credentials, audit, endpoints::Endpoints, logging, metrics::Metrics,
+    settings::Settings, state::State,
+};
 
 /// For the last replies to leave, once no link is left.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -27,12 +31,21 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
 
 async fn serve(settings: Settings) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
-    let credentials = Credentials::read(&settings.access)?;
+    let hangups = signal(SignalKind::hangup())?;
+    let credentials = Arc::new(Credentials::read(&settings.access)?);
     let state = Arc::new(State::open(&settings)?);
     let Endpoints {
         mut servers,
         socket_file,
     } = Endpoints::open(&settings, &credentials, &state).await?;
+    let stopping = &state.stopping;
+    tokio::spawn(
+        stopping
+            .clone()
+            .run_until_cancelled_owned(audit::run(state.clone())),
+    );
+    let reloads = reload_on(hangups, credentials, state.metrics.clone());
+    tokio::spawn(stopping.clone().run_until_cancelled_owned(reloads));
 
     let reason = tokio::select! {
         () = signals.next() => "signal",
@@ -45,7 +58,26 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     state.stopping.cancel();
     drain(&state, &mut signals, settings.drain_timeout.into()).await;
     let _ = timeout(FAREWELL, servers.join_all()).await;
+    ensure!(
+        state.store.is_in_place(),
+        "{} was deleted",
+        settings.data_dir.display()
+    );
     Ok(())
+}
+
+async fn reload_on(mut hangups: Signal, credentials: Arc<Credentials>, metrics: Arc<Metrics>) {
+    while hangups.recv().await.is_some() {
+        let reloaded = credentials.reload();
+        metrics.reloaded(reloaded.is_ok());
+        match reloaded {
+            Ok(()) => tracing::info!("reloaded the tokens and certificates"),
+            Err(error) => tracing::error!(
+                error = format!("{error:#}"),
+                "cannot reload; the old ones stay"
+            ),
+        }
+    }
 }
 
 async fn idle(state: &State, limit: Option<Duration>) {
@@ -76,7 +108,12 @@ async fn drain(state: &State, signals: &mut Signals, limit: Duration) {
 /// Each client and each worker takes descriptors, and the usual soft limit is 1,024.
 fn raise_descriptor_limit() {
     let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
+    limit.current = Some(
+        limit
+            .maximum
+            .unwrap_or(u64::MAX)
+            .min(ThisHost::MOST_DESCRIPTORS),
+    );
     if let Err(error) = setrlimit(Resource::Nofile, limit) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }

@@ -31,6 +31,12 @@ pub struct Settings {
     /// How long running links get to finish after SIGTERM or `ltoctl stop`
     #[arg(long, value_name = "TIME", default_value = "10m")]
     pub drain_timeout: Duration,
+    /// Take no more links once this file has changed, as after an upgrade of ltod or LLVM
+    #[arg(long, value_name = "FILE")]
+    pub exit_on_change: Option<PathBuf>,
+    /// When idle, link this share of the cache's hits again from scratch, such as 0.01, and compare
+    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
+    pub audit_rate: f64,
     /// Serve Prometheus metrics at /metrics on this address, to anyone
     #[arg(long, value_name = "HOST:PORT")]
     pub metrics_listen: Option<String>,
@@ -52,9 +58,9 @@ pub struct Settings {
     pub limits: Limits,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Access {
-    /// Require a bearer token from this file, whose lines read `TOKEN ROLE [NAMESPACE]`
+    /// Require a bearer token from this file, whose lines read `TOKEN ROLE [NAMESPACE] [name=NAME]`
     #[arg(long, value_name = "FILE")]
     pub tokens: Option<PathBuf>,
     /// Serve TLS with this PEM certificate chain
@@ -97,4 +103,10 @@ pub struct Limits {
     /// How long a client may keep the server waiting for one message
     #[arg(long, value_name = "TIME", default_value = "2m")]
     pub client_timeout: Duration,
+}
+
+fn share(text: &str) -> anyhow::Result<f64> {
+    let share = text.parse()?;
+    anyhow::ensure!((0.0..=1.0).contains(&share), "a share is from 0 to 1");
+    Ok(share)
 }

@@ -3,6 +3,7 @@
 pub mod archive;
 mod digest;
 pub mod ld64;
+pub mod outcome;
 pub mod platform;
 pub mod tls;
 pub mod wire;

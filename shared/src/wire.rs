@@ -70,7 +70,11 @@ pub fn pack(digest: Digest, offset: u64, part: &[u8]) -> Chunk {
 
 /// The part of a blob that a chunk holds. It never grows past [`CHUNK_SIZE`].
 pub fn unpack(chunk: &Chunk) -> Result<Vec<u8>, InvalidChunk> {
-    zstd::bulk::decompress(&chunk.data, CHUNK_SIZE).map_err(InvalidChunk)
+    let stated = zstd::zstd_safe::get_frame_content_size(&chunk.data)
+        .ok()
+        .flatten();
+    let size = stated.map_or(CHUNK_SIZE, |size| CHUNK_SIZE.min(size as usize));
+    zstd::bulk::decompress(&chunk.data, size).map_err(InvalidChunk)
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub fn show(sources: &Sources) -> Result<String> {
             Some(value) => (value.text.clone(), value.origin.to_string()),
             None => (default(key, &settings), "default".to_owned()),
         };
-        format!("{key:<11} {value:<30} {origin}\n")
+        format!("{key:<12} {value:<30} {origin}\n")
     };
     let mut text = KEYS.map(row).concat();
     if sources.credentials_withheld {
@@ -33,9 +33,10 @@ fn default(key: &str, settings: &Settings) -> String {
         ("shard_size", _) => "(the server's)".to_owned(),
         ("mode", _) => "sharded".to_owned(),
         ("emit", _) => "server".to_owned(),
-        ("fallback" | "lto_object", _) => "on".to_owned(),
+        ("fallback" | "lto_object" | "local_server", _) => "on".to_owned(),
         ("minsize", _) => "size".to_owned(),
-        ("real_lines", _) => "off".to_owned(),
+        ("namespace", _) => "(the token's)".to_owned(),
+        ("real_lines" | "always_hash", _) => "off".to_owned(),
         _ => "(none)".to_owned(),
     }
 }

@@ -3,14 +3,39 @@
 use anyhow::{Context, Result, ensure};
 use ltod_proto::PROTOCOL;
 
-use super::admin::Admin;
-use crate::{VERSION, remote::Start, settings::Settings, text, user_linker};
+use crate::{
+    VERSION,
+    remote::{Admin, Start, chain, outage},
+    settings::Settings,
+    text, user_linker,
+};
 
 pub async fn run(settings: &Settings) -> Result<()> {
-    let checks = [
-        ("server", check_server(settings).await),
-        ("linker", check_linker(settings)),
-    ];
+    let mut checks = vec![("server", check_server(&settings.impatient()).await)];
+    let mut place = checks[0].1.is_ok().then(|| settings.server_name());
+    if place.is_some() {
+        outage::forget(settings);
+    }
+    let because = format!("because {} cannot be used", settings.server_name());
+    if chain::has_stand_in(settings) {
+        let stand_in = check_server(&settings.for_per_user_server()).await;
+        place = place.or(stand_in
+            .is_ok()
+            .then(|| format!("the per-user server, {because}")));
+        checks.push(("stand-in", stand_in));
+    }
+    let linker = check_linker(settings);
+    let last_resort = settings
+        .linker
+        .as_ref()
+        .filter(|_| settings.fallback && linker.is_ok());
+    place = place.or(last_resort.map(|linker| format!("{}, {because}", linker.display())));
+    checks.push(("linker", linker));
+    let route = place.map(|place| format!("they go to {place}"));
+    checks.push((
+        "links",
+        route.with_context(|| format!("they fail, {because}")),
+    ));
     for (name, result) in &checks {
         text::print_stdout(match result {
             Ok(finding) => format!("ok       {name}: {finding}\n"),
@@ -29,7 +54,7 @@ async fn check_server(settings: &Settings) -> Result<String> {
         Some(_) => "start it, or correct LTOD_SERVER and the LTOD_TLS_ settings",
         None => "install ltod beside ld64.ltod, or set LTOD_SERVER",
     };
-    let admin = Admin::connect(settings, Start::IfNeeded)
+    let mut admin = Admin::connect(settings, Start::IfNeeded)
         .await
         .map_err(with_fix(reach))?;
     let access = "ask its operator for a token (LTOD_TOKEN) or a certificate (LTOD_TLS_CERT)";

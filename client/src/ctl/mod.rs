@@ -1,13 +1,18 @@
 //! `ltoctl`: looks at and controls the server that the shim would use.
 
-mod admin;
+mod audit;
+mod cache;
+mod compare;
 mod config;
 mod doctor;
+mod links;
 mod options;
 mod replay;
 mod request;
 mod setup;
 mod stats;
+mod stop;
+mod table;
 mod warm;
 
 use std::{
@@ -20,7 +25,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     explain,
-    settings::{Settings, sources::Sources},
+    settings::{self, Settings, sources::Sources},
     text,
 };
 
@@ -30,6 +35,13 @@ use crate::{
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Another namespace than your token's, over LTOD_NAMESPACE; needs the admin role
+    #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
+    namespace: Option<String>,
+}
+
+fn namespace(text: &str) -> Result<String> {
+    settings::printable(text).context("a namespace holds letters, digits, `-` and `_`")
 }
 
 #[derive(Subcommand)]
@@ -42,6 +54,19 @@ enum Command {
     },
     /// Show what LTO did for an output, and why its link was not a hit
     Explain(explain::Arguments),
+    /// List the server's running and recent links
+    Links(links::Links),
+    /// End a running link; its build goes on with the next place to link
+    Cancel {
+        /// From `ltoctl links`
+        link_id: String,
+    },
+    /// Show what each namespace has cached and pinned, or unpin or clear
+    Cache(cache::Cache),
+    /// Link a recording with the caches and without, and compare the bytes
+    Audit(audit::Audit),
+    /// Link a sample on the configured server and on the per-user one, and compare the bytes
+    Compare(compare::Compare),
     /// Let the server finish its links, then stop it
     Stop,
     /// Check the server, access to it and your own linker, and say how to fix each
@@ -63,7 +88,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    run(Arguments::parse().command).map_or_else(
+    run(Arguments::parse()).map_or_else(
         |error| {
             text::print_stderr(format!("ltoctl: error: {error:#}\n"));
             ExitCode::FAILURE
@@ -72,14 +97,25 @@ pub fn main() -> ExitCode {
     )
 }
 
-fn run(command: Command) -> Result<()> {
+fn run(Arguments { command, namespace }: Arguments) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let settings = || Settings::new(&sources()?);
+    let settings = || {
+        let settings = Settings::new(&sources()?)?;
+        anyhow::Ok(Settings {
+            namespace: namespace.or(settings.namespace),
+            ..settings
+        })
+    };
     text::print_stdout(match command {
         Command::Stats { json } => runtime.block_on(stats::show(&settings()?, json))?,
-        Command::Stop => runtime.block_on(admin::stop(&settings()?))?,
+        Command::Stop => runtime.block_on(stop::run(&settings()?))?,
+        Command::Links(links) => runtime.block_on(links.run(&settings()?))?,
+        Command::Cancel { link_id } => runtime.block_on(links::cancel(link_id, &settings()?))?,
+        Command::Cache(cache) => runtime.block_on(cache.run(&settings()?))?,
+        Command::Audit(audit) => runtime.block_on(audit.run(&settings()?))?,
+        Command::Compare(compare) => runtime.block_on(compare.run(&settings()?))?,
         Command::Doctor => return runtime.block_on(doctor::run(&settings()?)),
         Command::Config => config::show(&sources()?)?,
         Command::Setup { build_system } => setup::instructions(build_system)?,

@@ -8,11 +8,11 @@ use std::{
 use anyhow::{Context, Result};
 use ltod_proto::{Output, OutputKind};
 
-use super::request::send;
+use super::request::{for_job, send};
 use crate::{
     outputs::{Held, Pieces, paths},
     recording::{Playback, RecordedLink},
-    remote::Delivery,
+    remote::{Admin, Delivery},
     report::Report,
     settings::Settings,
     text,
@@ -29,13 +29,25 @@ pub struct Replay {
 
 impl Replay {
     pub async fn run(self, settings: &Settings) -> Result<String> {
-        let mut written = String::new();
-        for mut playback in Playback::open_all(&self.recording)? {
+        let (playbacks, mut written) = (Playback::open_all(&self.recording)?, String::new());
+        let (_, info) = Admin::open(settings).await?;
+        // Standard output is the list of files.
+        text::print_stderr(format!(
+            "ltoctl: replaying in namespace {}\n",
+            info.namespace
+        ));
+        for mut playback in playbacks {
             let (job, name) = (
                 playback.link.job.clone(),
                 playback.path.display().to_string(),
             );
-            let sent = send(job, None, &mut playback, settings, &mut Report::default()).await;
+            let sent = send(
+                for_job(job),
+                &mut playback,
+                settings,
+                &mut Report::default(),
+            )
+            .await;
             let Delivery { outcome, pieces } = sent.context(name)?;
             text::print_stdout(&outcome.stdout);
             text::print_stderr(&outcome.stderr);

@@ -1,7 +1,7 @@
 //! A link that `ltoctl` asks for, which has no linker to fall back on.
 
 use anyhow::{Result, bail};
-use ltod_proto::{Job, LinkRequest, PROTOCOL, Status, Warming};
+use ltod_proto::{Job, LinkRequest, Outcome, PROTOCOL, Status, Warming};
 
 use crate::{
     failure::Cause,
@@ -10,20 +10,38 @@ use crate::{
     settings::Settings,
 };
 
+/// A request for `job` alone.
+pub fn for_job(job: Job) -> LinkRequest {
+    LinkRequest {
+        protocol: PROTOCOL,
+        job: Some(job),
+        ..LinkRequest::default()
+    }
+}
+
+/// The outputs' digests, without their bytes. The link runs at low priority.
+pub async fn digests(
+    job: &Job,
+    from_scratch: bool,
+    supplier: &mut dyn Supplier,
+    settings: &Settings,
+) -> Result<Outcome> {
+    let request = LinkRequest {
+        warming: Some(Warming::default()),
+        from_scratch,
+        ..for_job(job.clone())
+    };
+    Ok(send(request, supplier, settings, &mut Report::default())
+        .await?
+        .outcome)
+}
+
 pub async fn send(
-    job: Job,
-    warming: Option<&Warming>,
+    request: LinkRequest,
     supplier: &mut dyn Supplier,
     settings: &Settings,
     report: &mut Report,
 ) -> Result<Delivery> {
-    let (job, warming) = (Some(job), warming.cloned());
-    let request = LinkRequest {
-        protocol: PROTOCOL,
-        job,
-        held: Vec::new(),
-        warming,
-    };
     let connecting = tokio::spawn(remote::connect(settings.clone(), Start::IfNeeded));
     let delivery = Session {
         settings,

@@ -4,21 +4,25 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use ltod_proto::StatsResponse;
+use ltod_proto::{StatsRequest, StatsResponse};
 
-use super::admin::Admin;
-use crate::{failure::Cause, remote::Start, settings::Settings, user_linker::tally};
+use crate::{failure::Cause, remote::Admin, settings::Settings, user_linker::tally};
 
 pub async fn show(settings: &Settings, as_json: bool) -> Result<String> {
-    let admin = Admin::connect(settings, Start::IfNeeded).await?;
-    let stats = admin.stats().await?;
+    let (admin, info) = Admin::open(settings).await?;
+    let stats = admin
+        .call(StatsRequest {}, async |server, request| {
+            server.stats(request).await
+        })
+        .await?;
     let fallbacks = Cause::ALL.map(|cause| (cause.name(), tally::count(&settings.dir, cause)));
     let format = if as_json { format_json } else { format_text };
-    Ok(format(&stats, &fallbacks.into()))
+    Ok(format(&info.namespace, &stats, &fallbacks.into()))
 }
 
-fn format_json(stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String {
+fn format_json(namespace: &str, stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String {
     let json = serde_json::json!({
+        "namespace": namespace,
         "links": stats.links,
         "links_failed": stats.links_failed,
         "links_running": stats.links_running,
@@ -36,13 +40,14 @@ fn format_json(stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String
     format!("{json:#}\n")
 }
 
-fn format_text(stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String {
+fn format_text(namespace: &str, stats: &StatsResponse, fallbacks: &BTreeMap<&str, u64>) -> String {
     let rate = |hits: u64, all: u64| format!("{hits} of {all} ({}%)", 100 * hits / all.max(1));
     let shard_hits = stats.shards.saturating_sub(stats.shards_compiled);
     let fallbacks = fallbacks
         .iter()
         .map(|(cause, count)| format!("{count} {}", cause.replace('_', " ")));
     let rows = [
+        ("Namespace", namespace.to_owned()),
         (
             "Links",
             format!(

@@ -7,15 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use ltod_proto::{Input, Job, Warming};
+use ltod_proto::{Input, Job, LinkRequest, Warming};
 
-use super::request::send;
+use super::request::{for_job, send};
 use crate::{
     command_line::CommandLine,
     failure::{Cause, Handover},
     inputs::{Inputs, layout::Kind, read_layout},
     recording::Playback,
-    remote::Disk,
+    remote::{Admin, Disk},
     report::Report,
     search::Search,
     settings::Settings,
@@ -47,7 +47,7 @@ impl Warm {
             run: RandomState::new().hash_one(std::process::id()),
         };
         let mut report = Report::default();
-        let mut count = 0;
+        let (mut count, namespace) = (0, Admin::open(settings).await?.1.namespace);
         for path in &self.paths {
             count += if self.upload_only {
                 upload(path, &warming, settings, &mut report).await?
@@ -57,7 +57,16 @@ impl Warm {
         }
         let what = if self.upload_only { "files" } else { "links" };
         let bytes = bytesize::ByteSize(report.uploaded_bytes);
-        Ok(format!("{what} warmed: {count}; uploaded {bytes}\n"))
+        Ok(format!(
+            "{what} warmed: {count}; uploaded {bytes}; namespace {namespace}\n"
+        ))
+    }
+}
+
+fn request(job: Job, warming: &Warming) -> LinkRequest {
+    LinkRequest {
+        warming: Some(warming.clone()),
+        ..for_job(job)
     }
 }
 
@@ -74,7 +83,7 @@ async fn link(
             playback.link.job.clone(),
             playback.path.display().to_string(),
         );
-        let sent = send(job, Some(warming), &mut playback, settings, report).await;
+        let sent = send(request(job, warming), &mut playback, settings, report).await;
         // A build's configure step makes links that are meant to fail.
         if let Err(error) = &sent
             && error
@@ -124,8 +133,7 @@ async fn upload(
                 ..Job::default()
             };
             send(
-                job,
-                Some(warming),
+                request(job, warming),
                 &mut Disk::new(search, &mut inputs),
                 settings,
                 report,

@@ -7,14 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
 use ltod_proto::{LinkRecord, Outcome, OutputKind, piece::Contents};
 use ltod_shared::{Digest, wire};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    private_folder,
+    inputs, private_folder,
     report::{Report, ResultCache},
 };
 
@@ -94,12 +93,16 @@ impl History {
         &self,
         earlier: Earlier,
         outcome: &Outcome,
-        downloaded: &HashMap<Digest, Bytes>,
+        downloaded: &HashMap<Digest, inputs::Contents>,
         report: &Report,
     ) -> Result<()> {
         let record = record_of(outcome);
-        if let Some((digest, bytes)) = record.and_then(|digest| downloaded.get_key_value(&digest)) {
-            private_folder::save_in(&self.records, *digest, bytes)?;
+        if let Some((digest, contents)) =
+            record.and_then(|digest| downloaded.get_key_value(&digest))
+        {
+            let mut bytes = Vec::new();
+            contents.copy_to(&mut bytes)?;
+            private_folder::save_in(&self.records, *digest, &bytes)?;
         }
         let mut others = earlier
             .records

@@ -51,18 +51,24 @@ impl Layout {
     pub fn of<'a>(data: impl ReadRef<'a>, arch: Option<&str>) -> Result<Self> {
         let span = slice(data, arch)?;
         let kind = kind_of(data, span);
-        let parts = match kind {
-            Kind::Archive | Kind::ThinArchive => {
-                members(data, span).context("the archive is truncated or damaged")?
-            }
-            _ => vec![Part {
-                name: String::new(),
-                kind,
-                span,
-                modified: 0,
-            }],
-        };
+        if !matches!(kind, Kind::Archive | Kind::ThinArchive) {
+            return Ok(Self::single(kind, span));
+        }
+        let parts = members(data, span).context("the archive is truncated or damaged")?;
         Ok(Self { kind, parts })
+    }
+
+    pub fn single(kind: Kind, span: Span) -> Self {
+        let part = Part {
+            name: String::new(),
+            kind,
+            span,
+            modified: 0,
+        };
+        Self {
+            kind,
+            parts: vec![part],
+        }
     }
 }
 

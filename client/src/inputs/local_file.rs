@@ -25,12 +25,36 @@ pub struct Hashed {
     digests: Vec<Digest>,
 }
 
+/// Has its say on the largest blob in a file, from its size, before any is read.
+pub type SizeCheck = dyn Fn(&str, u64) -> Result<()> + Sync;
+
 impl Hashed {
-    pub fn read(path: &str, arch: &str) -> Result<Self> {
+    /// Without an `arch`, the file is one blob whatever it holds.
+    pub fn read(path: &str, arch: Option<&str>, check_size: &SizeCheck) -> Result<Self> {
         let started = SystemTime::now();
         let file = open(path)?;
-        let identity = Identity::of(&file.metadata()?);
-        let hashed = layout_of(&file, path, Some(arch)).and_then(|layout| {
+        let about = file.metadata()?;
+        let identity = Identity::of(&about);
+        let layout = match arch {
+            Some(_) => layout_of(&file, path, arch),
+            None => Ok(Layout::single(
+                Kind::Other,
+                Span {
+                    offset: 0,
+                    size: about.len(),
+                },
+            )),
+        };
+        let hashed = layout.and_then(|layout| {
+            check_size(
+                path,
+                layout
+                    .parts
+                    .iter()
+                    .map(|part| part.span.size)
+                    .max()
+                    .unwrap_or(0),
+            )?;
             let digests = digests(&file, &layout).with_context(|| format!("cannot read {path}"))?;
             let settled = identity.is_settled_at(started);
             Ok(Self {

@@ -1,5 +1,6 @@
 //! The files that a link reads: their digests, and the way back from a digest to its bytes.
 
+mod contents;
 pub mod identity;
 pub mod layout;
 mod local_file;
@@ -7,14 +8,14 @@ mod local_file;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use ltod_proto::{Archive, Blob, File, Member, file};
 use ltod_shared::{Digest, wire};
 use rayon::prelude::*;
 
-use crate::{failure::Changed, search, text};
+use crate::{search, text};
+pub use contents::Contents;
 use layout::{Kind, Part};
-pub use local_file::{Hashed, Source, holds_bitcode, read_layout};
+pub use local_file::{Hashed, SizeCheck, Source, holds_bitcode, read_layout};
 
 /// A linker input, or a library that resolution asked for.
 #[derive(Clone)]
@@ -31,22 +32,6 @@ impl Input {
     }
 }
 
-/// Where a blob's bytes are.
-#[derive(Clone)]
-pub enum Contents {
-    File(Source),
-    Memory(Bytes),
-}
-
-impl Contents {
-    pub fn read(self) -> Result<Bytes, Changed> {
-        match self {
-            Self::File(source) => source.read().map(Bytes::from),
-            Self::Memory(bytes) => Ok(bytes),
-        }
-    }
-}
-
 /// All that a link has offered to the server. Nothing else is ever uploaded.
 pub struct Inputs {
     arch: String,
@@ -57,6 +42,7 @@ pub struct Inputs {
     /// Every file that was read, for `-dependency_info`.
     pub paths: BTreeSet<String>,
     pub files_hashed: usize,
+    pub check_size: Box<SizeCheck>,
     offered: HashMap<String, Input>,
     blobs: HashMap<Digest, Contents>,
 }
@@ -70,6 +56,7 @@ impl Inputs {
             hashed: BTreeMap::new(),
             paths: BTreeSet::new(),
             files_hashed: 0,
+            check_size: Box::new(|_, _| Ok(())),
             offered: HashMap::new(),
             blobs: HashMap::new(),
         }
@@ -123,8 +110,12 @@ impl Inputs {
         }
     }
 
-    /// Offers the file that a flag reads. It is read once, as it may be a pipe.
+    /// Offers the file that a flag reads. Text, and what may be a pipe, is read only once.
     pub fn offer_flag_file(&mut self, path: &str, is_text: bool) -> Result<Blob> {
+        self.paths.insert(path.to_owned());
+        if !is_text && std::fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() > 0) {
+            return self.offer_whole(path);
+        }
         let contents = if is_text {
             text::read_bytes(path)?
         } else {
@@ -133,8 +124,25 @@ impl Inputs {
         let digest = Digest::of(&contents);
         let blob = wire::blob(digest, contents.len() as u64);
         self.blobs.insert(digest, Contents::Memory(contents.into()));
-        self.paths.insert(path.to_owned());
         Ok(blob)
+    }
+
+    fn offer_whole(&mut self, path: &str) -> Result<Blob> {
+        // Apart from what the same file is as an input, such as an archive of members.
+        let key = format!("{path}\0whole");
+        let known = self
+            .remembered
+            .get(&key)
+            .filter(|known| known.is_current(path));
+        self.files_hashed += usize::from(known.is_none());
+        let file = known
+            .cloned()
+            .map_or_else(|| Hashed::read(path, None, &self.check_size), Ok)?;
+        let (_, source) = file.sources(path).remove(0);
+        self.hashed.insert(key, file);
+        self.blobs
+            .insert(source.digest, Contents::File(source.clone()));
+        Ok(source.blob())
     }
 
     pub fn offered(&self, path: &str) -> Option<&Input> {
@@ -148,7 +156,7 @@ impl Inputs {
     fn hash(&mut self, paths: &[String]) -> Result<Vec<Hashed>> {
         let hash = |path: &String| match self.remembered.get(path) {
             Some(known) if known.is_current(path) => Ok((known.clone(), false)),
-            _ => Hashed::read(path, &self.arch).map(|file| (file, true)),
+            _ => Hashed::read(path, Some(&self.arch), &self.check_size).map(|file| (file, true)),
         };
         // Collected in order first, so that the same error wins on any number of cores.
         let results: Vec<_> = paths.par_iter().map(hash).collect();

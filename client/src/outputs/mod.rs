@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     failure::Cause,
-    inputs::{Source, identity::Identity, layout::Span},
+    inputs::{self, Source, identity::Identity, layout::Span},
 };
 use staged::Staged;
 
@@ -64,7 +64,7 @@ impl Held {
 
 /// Every piece that an outcome may name.
 pub struct Pieces<'a> {
-    pub downloaded: &'a HashMap<Digest, Bytes>,
+    pub downloaded: &'a HashMap<Digest, inputs::Contents>,
     pub held: &'a Held,
     /// The architecture, where the link is one slice of a universal program.
     pub slice: Option<&'a str>,
@@ -121,16 +121,16 @@ impl Pieces<'_> {
         for contents in contents_of(output) {
             match contents {
                 Contents::Literal(bytes) => file.write_all(bytes)?,
-                Contents::Stored(blob) => file.write_all(&self.read(wire::digest_of(blob)?)?)?,
+                Contents::Stored(blob) => self.find(wire::digest_of(blob)?)?.copy_to(file)?,
             }
         }
         Ok(())
     }
 
-    fn read(&self, digest: Digest) -> Result<Bytes> {
+    fn find(&self, digest: Digest) -> Result<inputs::Contents> {
         match (self.downloaded.get(&digest), self.held.pieces.get(&digest)) {
-            (Some(bytes), _) => Ok(bytes.clone()),
-            (None, Some(source)) => Ok(source.read()?.into()),
+            (Some(contents), _) => Ok(contents.clone()),
+            (None, Some(source)) => Ok(inputs::Contents::File(source.clone())),
             (None, None) => bail!(Cause::Server.because("it left out a piece of an output")),
         }
     }

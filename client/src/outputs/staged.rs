@@ -11,7 +11,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::{inputs::identity::Identity, search::folder_of};
+use crate::{
+    cleanup::{Watch, watched},
+    inputs::identity::Identity,
+    search::folder_of,
+};
 
 pub const DATA_MODE: u32 = 0o666;
 pub const PROGRAM_MODE: u32 = 0o777;
@@ -21,6 +25,7 @@ pub struct Staged {
     path: String,
     temporary: NamedTempFile,
     stamp: SystemTime,
+    _watch: Watch,
 }
 
 impl Staged {
@@ -31,11 +36,11 @@ impl Staged {
             builder
                 .prefix(".ltod-")
                 .permissions(Permissions::from_mode(mode));
-            let mut temporary = if is_device(path) {
-                builder.tempfile()?
+            let (mut temporary, _watch) = if is_device(path) {
+                watched(|| builder.tempfile())?
             } else {
                 // The plain error, without the temporary name that means nothing to the user.
-                let made = builder.tempfile_in(Path::new(".").join(folder_of(path)));
+                let made = watched(|| builder.tempfile_in(Path::new(".").join(folder_of(path))));
                 made.map_err(|error| io::Error::from(error.kind()))?
             };
             fill(temporary.as_file_mut())?;
@@ -44,6 +49,7 @@ impl Staged {
                 path: path.to_owned(),
                 temporary,
                 stamp,
+                _watch,
             })
         };
         stage().with_context(|| format!("cannot write {path}"))

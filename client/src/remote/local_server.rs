@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ltod_shared::{Digest, ld64};
 
 use super::Start;
-use crate::{failure::Cause, private_folder};
+use crate::{failure::Cause, private_folder, settings::sources};
 
 /// macOS allows 104 bytes, with the terminator.
 const MAX_SOCKET_PATH: usize = 100;
@@ -61,7 +61,7 @@ fn socket_path(dir: &Path) -> Result<PathBuf> {
 
 /// Of many shims at once, the first to hold the lock starts the server and the rest find it.
 fn start_and_connect(dir: &Path, socket: &Path) -> Result<UnixStream> {
-    let program = server_program()?;
+    let program = program()?;
     let lock = private_folder::make(dir).and_then(|()| File::create(dir.join("start.lock")));
     let lock = lock.with_context(|| format!("cannot write in {}", dir.display()))?;
     poll(|| match lock.try_lock() {
@@ -88,7 +88,7 @@ fn start_and_connect(dir: &Path, socket: &Path) -> Result<UnixStream> {
     })
 }
 
-fn server_program() -> Result<PathBuf> {
+pub fn program() -> Result<PathBuf> {
     let shim = env::current_exe().and_then(fs::canonicalize).ok();
     let beside = shim
         .map(|shim| shim.with_file_name("ltod"))
@@ -100,7 +100,14 @@ fn server_program() -> Result<PathBuf> {
 fn spawn(program: &Path, dir: &Path, socket: &Path, log: File) -> io::Result<Child> {
     // A build tool waits for every holder of its pipes, so the server must inherit none.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    // Homebrew upgrades by pointing a link elsewhere. As a variable, it cannot upset an older ltod.
+    let called_as = env::args_os()
+        .next()
+        .and_then(|name| which::which(name).ok());
+    let config = sources::server_file().filter(|file| file.exists());
     Command::new(program)
+        .envs(called_as.map(|path| ("LTOD_SERVE_EXIT_ON_CHANGE", path)))
+        .envs(config.map(|path| ("LTOD_SERVE_CONFIG", path)))
         .args(["serve", "--idle-timeout", "15m", "--socket"])
         .arg(socket)
         .arg("--data-dir")

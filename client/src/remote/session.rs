@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 use ltod_proto::{
-    Answer, Answers, ClientMessage, LinkRequest, Lookup, Lookups, MissingBlob, MissingBlobs,
-    Outcome, ServerMessage, client_message, linker_client::LinkerClient, server_message::Message,
+    Accepted, Answer, Answers, ClientMessage, LinkRequest, Lookup, Lookups, MissingBlob,
+    MissingBlobs, Outcome, ServerMessage, client_message, linker_client::LinkerClient,
+    server_message::Message,
 };
 use ltod_shared::Digest;
 use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
@@ -18,12 +18,14 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, Streaming};
 
 use super::{
-    Connection, Start, connect, describe_status,
+    Connection, Start, connect,
+    connect::Patience,
+    describe_status,
     progress::ProgressLine,
     transfer::{self, Download, Upload, UploadEvent},
 };
 use crate::{
-    failure::{Cause, Interrupted},
+    failure::{Cause, Interrupted, outage},
     inputs::Contents,
     report::Report,
     settings::Settings,
@@ -31,15 +33,13 @@ use crate::{
 
 /// The pause before each further attempt.
 const RETRY_PAUSES_MS: [u64; 3] = [100, 400, 1000];
-/// A server that is well takes a link at once, even if it then queues it.
-const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_MESSAGE: usize = 256 << 20;
 const CHUNKS_IN_FLIGHT: usize = 8;
 
 /// An outcome, and the pieces of its outputs that we did not hold.
 pub struct Delivery {
     pub outcome: Outcome,
-    pub pieces: HashMap<Digest, Bytes>,
+    pub pieces: HashMap<Digest, Contents>,
 }
 
 /// Where a link's libraries and blobs come from.
@@ -82,9 +82,7 @@ impl Session<'_> {
                 Err(Ok(interrupted)) => interrupted,
                 Err(Err(error)) => return Err(error),
             };
-            let pause = pauses
-                .next()
-                .ok_or_else(|| Cause::Server.because(interrupted.0))?;
+            let pause = pauses.next().ok_or_else(|| outage(interrupted.0))?;
             tokio::time::sleep(Duration::from_millis(pause)).await;
             connecting = tokio::spawn(connect(self.settings.clone(), Start::IfNeeded));
         }
@@ -95,7 +93,7 @@ impl Session<'_> {
         let mut progress = ProgressLine::new();
         let outcome = loop {
             match self.next(&mut stream).await? {
-                Message::Accepted(accepted) => self.report.link_id = Some(accepted.link_id),
+                Message::Accepted(accepted) => self.note_accepted(accepted, request)?,
                 Message::Missing(missing) => self.start_upload(&missing, &stream)?,
                 Message::Lookups(lookups) => self.answer(&lookups, &stream)?,
                 Message::Progress(step) => progress.show(&step),
@@ -132,7 +130,7 @@ impl Session<'_> {
         let mut client =
             LinkerClient::new(connection.channel.clone()).max_decoding_message_size(MAX_MESSAGE);
         let call = client.link(connection.request(ReceiverStream::new(outgoing)));
-        let limit = ACCEPT_TIMEOUT.min(self.settings.timeout);
+        let limit = Patience::of(self.settings).accept;
         let response = timeout(limit, call).await.map_err(|_| silent_for(limit))?;
         let inbox = response
             .map_err(|status| self.classify(&status))?
@@ -149,6 +147,7 @@ impl Session<'_> {
     /// The server's next message. An upload that moves on counts as a sign of life too.
     async fn next(&mut self, stream: &mut Stream) -> Result<Message> {
         loop {
+            let waiting = Instant::now();
             tokio::select! {
                 biased;
                 Some(event) = stream.upload_events.recv() => self.note(event)?,
@@ -157,6 +156,9 @@ impl Session<'_> {
                     // From a newer server, and of no concern to this shim.
                     Ok(Some(ServerMessage { message: None })) => {}
                     Ok(None) => bail!(Interrupted("it hung up in the middle of the link".into())),
+                    Err(status) if status.source().is_some() && self.settings.is_impatient && Patience::of(self.settings).has_run_out(waiting.elapsed()) => {
+                        return Err(silent_for(Duration::from_secs(waiting.elapsed().as_secs())));
+                    }
                     Err(status) => return Err(self.classify(&status)),
                 },
                 () = tokio::time::sleep(self.settings.timeout) => {
@@ -164,6 +166,14 @@ impl Session<'_> {
                 }
             }
         }
+    }
+
+    fn note_accepted(&mut self, accepted: Accepted, request: &LinkRequest) -> Result<()> {
+        if request.from_scratch && !accepted.from_scratch {
+            bail!(Cause::Server.because("it is too old to link without its caches"));
+        }
+        self.report.add_accepted(accepted);
+        Ok(())
     }
 
     fn note(&mut self, event: UploadEvent) -> Result<()> {
@@ -223,7 +233,7 @@ impl Session<'_> {
 }
 
 fn silent_for(limit: Duration) -> anyhow::Error {
-    Cause::Server.because(format!(
+    outage(format!(
         "no answer for {}",
         humantime::format_duration(limit)
     ))

@@ -2,6 +2,8 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fs::File,
+    io::Write,
     time::Instant,
 };
 
@@ -12,6 +14,9 @@ use ltod_shared::{Digest, wire};
 use tokio::sync::mpsc;
 
 use crate::{failure::Changed, inputs::Contents};
+
+/// A larger download goes to a temporary file.
+const LARGEST_IN_MEMORY: u64 = 32 << 20;
 
 /// One blob that the server lacks, from `offset` on.
 pub struct Upload {
@@ -36,23 +41,28 @@ pub fn upload(
     for Upload {
         digest,
         contents,
-        offset,
+        offset: first,
     } in uploads
     {
-        let bytes = match contents.read() {
-            Ok(bytes) => bytes,
-            Err(changed) => return notify(UploadEvent::Failed(changed)),
-        };
-        for chunk in wire::chunks(digest, &bytes, offset) {
-            let ends_blob = chunk.offset as usize + wire::CHUNK_SIZE >= bytes.len();
-            notify(UploadEvent::Sent {
-                bytes: chunk.data.len() as u64,
-                ends_blob,
-            });
-            let message = Some(Message::Chunk(chunk));
-            if outbox.blocking_send(ClientMessage { message }).is_err() {
-                return;
+        let size = contents.size();
+        let sent = contents.each_part(|offset, part| {
+            let (start, end) = (offset.max(first.min(size)), offset + part.len() as u64);
+            if start < end || end == size {
+                let chunk = wire::pack(digest, start, &part[(start - offset) as usize..]);
+                notify(UploadEvent::Sent {
+                    bytes: chunk.data.len() as u64,
+                    ends_blob: end == size,
+                });
+                let message = Some(Message::Chunk(chunk));
+                outbox.blocking_send(ClientMessage { message })?;
             }
+            Ok(())
+        });
+        match sent.map_err(anyhow::Error::downcast) {
+            Ok(()) => {}
+            Err(Ok(changed)) => return notify(UploadEvent::Failed(changed)),
+            // The stream has ended, and its reader knows why.
+            Err(Err(_)) => return,
         }
     }
     notify(UploadEvent::Finished { started });
@@ -60,9 +70,16 @@ pub fn upload(
 
 /// The pieces of an outcome that are still to arrive.
 pub struct Download {
-    /// Each with its announced size, and what has come so far.
-    pending: HashMap<Digest, (u64, Vec<u8>)>,
-    pub complete: HashMap<Digest, Bytes>,
+    pending: HashMap<Digest, Pending>,
+    pub complete: HashMap<Digest, Contents>,
+}
+
+#[derive(Default)]
+struct Pending {
+    size: u64,
+    hasher: Option<Box<blake3::Hasher>>,
+    bytes: Vec<u8>,
+    spool: Option<File>,
 }
 
 impl Download {
@@ -73,7 +90,17 @@ impl Download {
             if let Some(piece::Contents::Stored(blob)) = &piece.contents
                 && !held.contains(&blob.digest)
             {
-                pending.insert(wire::digest_of(blob)?, (blob.size, Vec::new()));
+                let spool = (blob.size > LARGEST_IN_MEMORY)
+                    .then(tempfile::tempfile)
+                    .transpose()?;
+                pending.insert(
+                    wire::digest_of(blob)?,
+                    Pending {
+                        size: blob.size,
+                        spool,
+                        ..Pending::default()
+                    },
+                );
             }
         }
         Ok(Self {
@@ -88,20 +115,29 @@ impl Download {
 
     pub fn accept(&mut self, chunk: &Chunk) -> Result<()> {
         let digest = Digest::from_wire(&chunk.digest)?;
-        let (size, mut bytes) = self.pending.remove(&digest).unwrap_or_default();
+        let mut piece = self.pending.remove(&digest).unwrap_or_default();
+        let hasher = piece.hasher.get_or_insert_default();
         ensure!(
-            chunk.offset == bytes.len() as u64,
+            chunk.offset == hasher.count(),
             "a chunk arrived out of turn"
         );
         let part = wire::unpack(chunk)?;
-        bytes.extend(&part);
-        if (bytes.len() as u64) < size && !part.is_empty() {
-            self.pending.insert(digest, (size, bytes));
-        } else {
-            let is_whole = bytes.len() as u64 == size && Digest::of(&bytes) == digest;
-            ensure!(is_whole, "an output does not match its digest");
-            self.complete.insert(digest, bytes.into());
+        hasher.update(&part);
+        match &mut piece.spool {
+            Some(file) => file.write_all(&part)?,
+            None => piece.bytes.extend(&part),
         }
+        if hasher.count() < piece.size && !part.is_empty() {
+            self.pending.insert(digest, piece);
+            return Ok(());
+        }
+        let is_whole = hasher.count() == piece.size && Digest::from(hasher.finalize()) == digest;
+        ensure!(is_whole, "an output does not match its digest");
+        let contents = match piece.spool {
+            Some(file) => Contents::Spooled(file.into(), piece.size),
+            None => Contents::Memory(piece.bytes.into()),
+        };
+        self.complete.insert(digest, contents);
         Ok(())
     }
 }

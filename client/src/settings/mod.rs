@@ -23,6 +23,13 @@ pub struct Settings {
     pub linker: Option<PathBuf>,
     pub emit_locally: bool,
     pub fallback: bool,
+    /// Whether the per-user server may stand in for `server`.
+    pub local_server: bool,
+    /// Whether there is somewhere else to link, so that the server gets only seconds to answer.
+    pub is_impatient: bool,
+    pub namespace: Option<String>,
+    /// Whether a file's size and times never vouch for its contents.
+    pub always_hash: bool,
     /// Beside the output, where no flag gives it a place.
     pub keep_lto_object: bool,
     /// How long the server may stay silent.
@@ -52,16 +59,35 @@ impl Settings {
             linker: sources.get("linker").map(program).or_else(default_linker),
             emit_locally: is_second(sources, "emit", ["server", "local"])?,
             fallback: switch(sources, "fallback")?.unwrap_or(true),
+            local_server: switch(sources, "local_server")?.unwrap_or(true),
+            is_impatient: false,
+            namespace: parse(sources, "namespace", "printable ASCII", printable)?,
+            always_hash: switch(sources, "always_hash")?.unwrap_or(false),
             keep_lto_object: switch(sources, "lto_object")?.unwrap_or(true),
             timeout: parse(sources, "timeout", "a time such as 90s", timeout)?
                 .unwrap_or(DEFAULT_TIMEOUT),
             tuning: tuning(sources)?,
-            token: parse(sources, "token", "printable ASCII", token)?,
+            token: parse(sources, "token", "printable ASCII", printable)?,
             tls_ca: path("tls_ca"),
             tls_cert: path("tls_cert"),
             tls_key: path("tls_key"),
             credentials_withheld: sources.credentials_withheld,
         })
+    }
+
+    pub fn for_per_user_server(&self) -> Self {
+        Self {
+            server: None,
+            is_impatient: false,
+            ..self.clone()
+        }
+    }
+
+    pub fn impatient(&self) -> Self {
+        Self {
+            is_impatient: self.server.is_some(),
+            ..self.clone()
+        }
     }
 
     /// The server, as messages name it.
@@ -130,7 +156,7 @@ fn server(text: &str) -> Option<Uri> {
     (matches!(uri.scheme_str()?, "http" | "https") && !text.contains('@')).then_some(uri)
 }
 
-fn token(text: &str) -> Option<String> {
+pub fn printable(text: &str) -> Option<String> {
     text.bytes()
         .all(|byte| byte.is_ascii_graphic())
         .then(|| text.to_owned())

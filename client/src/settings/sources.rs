@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::text;
 
-pub const KEYS: [&str; 17] = [
+pub const KEYS: [&str; 20] = [
     "server",
     "dir",
     "mode",
@@ -29,6 +29,9 @@ pub const KEYS: [&str; 17] = [
     "minsize",
     "real_lines",
     "lto_object",
+    "local_server",
+    "namespace",
+    "always_hash",
 ];
 
 /// A checkout is somebody else's text: it names no program and holds no credential.
@@ -120,6 +123,11 @@ pub fn variable(key: &str) -> String {
 
 pub fn user_file() -> Option<PathBuf> {
     Some(user_folder("XDG_CONFIG_HOME", ".config")?.join("ltod/config.toml"))
+}
+
+/// The per-user server's `--config`.
+pub fn server_file() -> Option<PathBuf> {
+    Some(user_file()?.with_file_name("server.toml"))
 }
 
 /// The folder that an XDG variable names, or else one in the user's home.

@@ -4,9 +4,12 @@ use std::{collections::BTreeSet, env, time::Instant};
 
 use anyhow::{Context, Result, bail};
 use ltod_proto::{Job, LinkRequest, Outcome, OutputKind, PROTOCOL, Status, Summary};
+use ltod_shared::outcome::binary_digest;
 use tokio::runtime::Runtime;
 
+use super::size_limit;
 use crate::{
+    cleanup,
     command_line::CommandLine,
     explain::History,
     failure::{Cause, Changed, Refused},
@@ -15,13 +18,13 @@ use crate::{
     memo::{Memo, MemoFile},
     outputs::{Held, Pieces, Prepared, Written, dependency_info, paths, staged::Staged},
     recording::RecordedLink,
-    remote::{self, Delivery, Disk, Session, Start},
+    remote::{self, Delivery, Disk, Session, Start, chain},
     report::Report,
     search::Search,
     settings::Settings,
     target::Target,
     text,
-    user_linker::Finish,
+    user_linker::{Finish, tally::Untold},
 };
 
 /// How often a link starts again because a file changed under it.
@@ -54,12 +57,16 @@ impl Link<'_> {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let mut ending = self.attempt(&runtime, true, search, report);
-        for _ in 0..RESTARTS {
-            if ending.as_ref().is_err_and(anyhow::Error::is::<Changed>) {
-                ending = self.attempt(&runtime, false, search, report);
+        let ending = chain::link(self.settings, report, |settings, report| {
+            let link = Link { settings, ..*self };
+            let mut ending = link.attempt(&runtime, !settings.always_hash, search, report);
+            for _ in 0..RESTARTS {
+                if ending.as_ref().is_err_and(anyhow::Error::is::<Changed>) {
+                    ending = link.attempt(&runtime, false, search, report);
+                }
             }
-        }
+            ending
+        });
         runtime.shutdown_background();
         ending
     }
@@ -85,6 +92,7 @@ impl Link<'_> {
         let memo = memo_file.load().filter(|_| trust_memo).unwrap_or_default();
         let held = Held::new(memo.outputs);
         let mut inputs = Inputs::new(arch, job::wants_real_times(line), memo.inputs);
+        inputs.check_size = size_limit::of_server(settings.clone(), runtime.handle().clone());
         let mut request = self.request(&held, &mut inputs).map_err(Refused::by_shim)?;
         report.time("hash", started);
 
@@ -96,13 +104,25 @@ impl Link<'_> {
             .extend(earlier.held.map(|record| record.to_wire()));
         report.time("history", started);
 
+        // A server that only stands in is not the one whose operator wants to know.
+        let untold = report
+            .server_reason
+            .is_none()
+            .then(|| Untold::take(&settings.dir));
+        request.handovers = untold.as_ref().map(Untold::counts).unwrap_or_default();
+        report.link_id = None;
         let mut disk = Disk::new(search, &mut inputs);
         let mut session = Session {
             settings,
             supplier: &mut disk,
             report,
         };
-        let Delivery { outcome, pieces } = runtime.block_on(session.link(connecting, &request))?;
+        let delivery = runtime.block_on(session.link(connecting, &request));
+        if let Some(untold) = untold.filter(|_| report.link_id.is_none()) {
+            untold.put_back(&settings.dir);
+        }
+        let Delivery { outcome, pieces } = delivery?;
+        report.output_digest = binary_digest(&outcome).map(|digest| digest.to_string());
         self.record(request, disk);
         let summary = outcome.summary.clone().unwrap_or_default();
         report.add_summary(&summary);
@@ -155,7 +175,7 @@ impl Link<'_> {
             protocol: PROTOCOL,
             job: Some(job),
             held: held.digests(),
-            warming: None,
+            ..LinkRequest::default()
         })
     }
 
@@ -268,7 +288,7 @@ impl Link<'_> {
         let is_kept = self.line.has("-object_path_lto") || plan.has_default_lto_path;
         let kept_at = self.lto_path().filter(|_| is_kept && !is_trial);
         let kept_at = kept_at.as_deref();
-        let scratch = tempfile::TempDir::with_prefix("ltod-")?;
+        let (scratch, _watch) = cleanup::scratch_folder()?;
         let path = kept_at.map_or_else(
             || scratch.path().join("lto.o").display().to_string(),
             String::from,

@@ -2,19 +2,21 @@
 
 mod link;
 mod net;
+mod size_limit;
 
 use std::{env, ffi::OsString, process::ExitCode, rc::Rc, time::Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use ltod_shared::ld64::Fate;
 
 use crate::{
     command_line::CommandLine,
     failure::{Cause, Handover, Refused},
     inputs, job,
-    outputs::staged::Staged,
+    outputs::staged,
     probes,
-    report::{LinkedBy, Report},
+    remote::outage,
+    report::{LinkedBy, Report, Status},
     search::Search,
     settings::{Settings, sources::Sources},
     statistics,
@@ -38,6 +40,9 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         "LTOD_LINKER leads back to ld64.ltod; it must name another linker"
     );
     let sources = Sources::load()?;
+    if arguments == [outage::WATCH_ARGUMENT] {
+        return outage::watch(&Settings::new(&sources)?).map(|()| ExitCode::SUCCESS);
+    }
     sources.warnings.iter().for_each(text::warning);
     let mut shim = Shim {
         settings: Settings::new(&sources)?,
@@ -53,6 +58,11 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         Err(Err(error)) if error.is::<Handover>() => return shim.hand_over(&error, arguments),
         Err(Err(error)) => Err(error),
     };
+    match &result {
+        Ok(code) if *code == ExitCode::SUCCESS => shim.report.status = Status::Linked,
+        Ok(_) => {}
+        Err(error) => shim.report.error = Some(format!("{error:#}")),
+    }
     shim.write_report();
     result
 }
@@ -70,6 +80,8 @@ impl Shim {
         if line.check_known().is_ok() && probes::answer(line, &search)? {
             return Ok(());
         }
+        self.report.output = Some(line.output().to_owned());
+        self.report.arch = line.last("-arch").map(Into::into);
         if line.inputs().next().is_none() || probes::is_driver_probe(line) {
             job::check_flags(line)?;
             bail!("no object files to link");
@@ -90,6 +102,7 @@ impl Shim {
             return Err(Refused::by_shim(missing));
         }
         let target = Target::infer(line, &paths)?;
+        self.report.arch = Some(target.arch.clone());
         let finisher = self.finisher(line)?;
         if finisher == Finisher::Server {
             give_warnings(line, &search)?;
@@ -144,15 +157,32 @@ impl Shim {
 
     fn write_report(&mut self) {
         self.note_total();
-        let write = |path: &std::path::Path| {
-            let json = serde_json::to_string_pretty(&self.report)? + "\n";
-            let path = path.to_str().context("the report's path is not UTF-8")?;
-            Staged::holding(path, json.as_bytes())?.commit()
+        let Some(place) = &self.settings.report else {
+            return;
         };
-        if let Some(Err(error)) = self.settings.report.as_deref().map(write) {
+        let report = &mut self.report;
+        if report.status != Status::Linked {
+            report.output_digest = None;
+        } else if report.output_digest.is_none() {
+            report.output_digest = report.output.as_deref().and_then(digest_of_file);
+        }
+        if let Err(error) = report.write(place) {
             text::warning(format_args!("{error:#}"));
         }
     }
+}
+
+fn digest_of_file(path: &str) -> Option<String> {
+    let file = (!staged::is_device(path))
+        .then(|| std::fs::File::open(path))?
+        .ok()?;
+    Some(
+        blake3::Hasher::new()
+            .update_reader(file)
+            .ok()?
+            .finalize()
+            .to_string(),
+    )
 }
 
 /// The shim's own warnings about the command line, under the same flags as the server's.

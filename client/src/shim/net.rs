@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     failure::{Cause, Handover, Refused},
-    report::{LinkedBy, Report},
+    report::{LinkedBy, Report, Status},
     search::Search,
     text,
     user_linker::{self, WholeLink, tally},
@@ -24,23 +24,26 @@ impl Shim {
         error: &anyhow::Error,
         arguments: &[OsString],
     ) -> Result<ExitCode> {
-        let Handover { cause, reason } = error.downcast_ref().expect("the caller checked");
+        let Handover { cause, reason, .. } = error.downcast_ref().expect("the caller checked");
         let reason = match cause {
             Cause::Server => format!("cannot use {}: {reason}", self.settings.server_name()),
             _ => format!("{error:#}"),
         };
         let is_allowed = self.settings.fallback || *cause != Cause::Server;
         let Some(linker) = self.settings.linker.clone().filter(|_| is_allowed) else {
-            self.write_report();
-            return Err(match is_allowed {
+            let error = match is_allowed {
                 true => anyhow!("{reason} (and LTOD_LINKER names no linker to take over)"),
                 false => anyhow!("{reason} (and LTOD_FALLBACK is off)"),
-            });
+            };
+            self.report.error = Some(error.to_string());
+            self.write_report();
+            return Err(error);
         };
         if *cause != Cause::NoBitcode {
             text::warning(format_args!("{reason}; linking with {}", linker.display()));
         }
         self.note_fallback(LinkedBy::UserLinker, *cause, reason);
+        self.report.status = Status::HandedOver;
         self.write_report();
         self.whole_link(&linker, arguments)?.take_over()
     }
@@ -112,6 +115,7 @@ impl Shim {
                 Err(error) => text::warning(format_args!("{error:#}")),
             }
         }
+        self.report.error = Some(refused.to_string());
         text::print_stdout(&refused.stdout);
         text::print_stderr(&refused.stderr);
         Ok(ExitCode::FAILURE)

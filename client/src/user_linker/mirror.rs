@@ -11,12 +11,15 @@ use anyhow::{Context, Result};
 use ltod_shared::ld64::debug_map_name;
 use tempfile::TempDir;
 
-use crate::search::{folder_of, join};
+use crate::{
+    cleanup::{Watch, scratch_folder},
+    search::{folder_of, join},
+};
 
 const MAX_STEPS_UP: usize = 16;
 
 pub struct Mirror {
-    _folder: TempDir,
+    _folder: (TempDir, Watch),
     /// Deep enough that no `..` of the user's leads out of the folder.
     root: String,
     scratch: String,
@@ -28,8 +31,13 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn new(working_directory: &str, oso_prefix: Option<&str>) -> Result<Self> {
-        let folder = TempDir::with_prefix("ltod-").context("cannot make a temporary folder")?;
-        let scratch = folder.path().canonicalize()?.to_string_lossy().into_owned();
+        let folder = scratch_folder().context("cannot make a temporary folder")?;
+        let scratch = folder
+            .0
+            .path()
+            .canonicalize()?
+            .to_string_lossy()
+            .into_owned();
         Ok(Self {
             root: format!("{scratch}{}/", "/m".repeat(MAX_STEPS_UP)),
             _folder: folder,

@@ -20,6 +20,7 @@ use tempfile::NamedTempFile;
 use self::dialect::Dialect;
 pub use self::finish::Finish;
 use crate::{
+    cleanup::{Watch, watched},
     command_line::{CommandLine, response_file},
     target::Target,
 };
@@ -38,7 +39,7 @@ pub struct WholeLink {
     linker: PathBuf,
     command: Command,
     /// Holds the arguments, where those are not the original ones.
-    translated: Option<NamedTempFile>,
+    translated: Option<(NamedTempFile, Watch)>,
 }
 
 pub fn whole_link(
@@ -52,7 +53,7 @@ pub fn whole_link(
     });
     let (mut command, mut translated) = (command(linker), None);
     if let Some(words) = words {
-        let file = translated.insert(NamedTempFile::with_prefix("ltod-")?);
+        let (file, _) = translated.insert(watched(|| NamedTempFile::with_prefix("ltod-"))?);
         std::fs::write(&file, response_file::join(&words))?;
         command.arg(format!("@{}", file.path().display()));
     } else {

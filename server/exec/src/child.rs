@@ -1,11 +1,10 @@
 //! The first thing that runs in each of the server's child processes.
 //!
-//! A child confines itself before it reads any input. By then its libraries are loaded, so a
-//! worker can give up the toolchain's files too, and the right to start any program.
+//! On Linux a child confines itself before it reads any input. By then its libraries are loaded, so
+//! a worker can give up the toolchain's files too, and the right to start any program.
 
 use std::{
     ffi::OsString,
-    fs::File,
     io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
@@ -17,10 +16,9 @@ use clap::ValueEnum;
 use ltod_jobs::{MODULE_FOLDER, frame};
 use ltod_shared::{Digest, Key};
 
-use crate::{
-    Program,
-    linux::{self, Permissions},
-};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::{Host, Program, ThisHost, host::Permissions};
 
 /// The only folder, within a link's scratch folder, that the emitter may write.
 pub(crate) const OUTPUT_FOLDER: &str = "out";
@@ -36,6 +34,26 @@ pub(crate) enum Role {
 impl Role {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
+    }
+
+    /// From the scratch folder. `emitter` is that program and its libraries.
+    pub fn permissions<'a>(self, emitter: impl Iterator<Item = &'a PathBuf>) -> Permissions {
+        let scratch = PathBuf::from(".");
+        match self {
+            Self::Compile => Permissions {
+                read: vec![MODULE_FOLDER.into()],
+                ..Permissions::default()
+            },
+            Self::Inspect | Self::Optimize => Permissions {
+                read: vec![scratch],
+                ..Permissions::default()
+            },
+            Self::Emit => Permissions {
+                read: vec![scratch],
+                write: vec![OUTPUT_FOLDER.into()],
+                run: emitter.cloned().collect(),
+            },
+        }
     }
 
     pub fn description(self) -> &'static str {
@@ -63,6 +81,9 @@ pub struct WorkerArgs {
     /// Refuse to work unless this program and its LLVM have this identity
     #[arg(long, value_name = "HASH")]
     identity: Option<Digest>,
+    /// The server's --llvm-identity
+    #[arg(long, value_name = "NAME")]
+    llvm_identity: Option<String>,
     /// The emitter
     #[arg(long, value_name = "FILE", required_if_eq("role", "emit"))]
     program: Option<PathBuf>,
@@ -72,17 +93,17 @@ pub struct WorkerArgs {
 }
 
 impl WorkerArgs {
-    /// Confines this process, then becomes the emitter or runs `work`, which gets the only file
-    /// that it can write. Call it before starting a thread, which would stay free. `code` is the worker's
-    /// part of [`ExecutorConfig::code_identity`].
+    /// Confines this process, then becomes the emitter or runs `work`. Call it before starting a
+    /// thread, which would stay free. `code` gives the worker's part of
+    /// [`ExecutorConfig::code_identity`] for an `--llvm-identity`.
     ///
     /// [`ExecutorConfig::code_identity`]: crate::ExecutorConfig::code_identity
-    pub fn run(self, code: Key, work: impl FnOnce(File) -> ExitCode) -> ExitCode {
-        linux::use_huge_pages(true);
+    pub fn run(self, code: fn(Option<&str>) -> Key, work: fn() -> ExitCode) -> ExitCode {
+        ThisHost::use_huge_pages(true);
         let ready = self.check_identity(code).and_then(|()| self.confine());
         let finished = ready.and_then(|()| match &self.program {
             Some(program) => Err(become_emitter(program)?.into()),
-            None => Ok(work(linux::file_in_memory()?)),
+            None => Ok(work()),
         });
         finished.unwrap_or_else(|error| {
             eprintln!("{error:#}");
@@ -90,9 +111,10 @@ impl WorkerArgs {
         })
     }
 
-    fn check_identity(&self, code: Key) -> Result<()> {
+    fn check_identity(&self, code: fn(Option<&str>) -> Key) -> Result<()> {
         if let Some(wanted) = self.identity {
-            let own = Program::running()?.identity(code)?;
+            let declared = self.llvm_identity.as_deref();
+            let own = Program::running()?.identity(code(declared), declared)?;
             ensure!(
                 own == Key(wanted),
                 "this worker has another ltod or another LLVM than the server"
@@ -103,33 +125,20 @@ impl WorkerArgs {
 
     fn confine(&self) -> Result<()> {
         if let Some(server) = self.server {
-            linux::subordinate_to(server)?;
+            ThisHost::die_with(server)?;
+            // A core dump would hold a team's code, outside the store and its limits.
+            let none = Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            };
+            setrlimit(Resource::Core, none)?;
         }
         match self.role {
             Some(role) if !self.unconfined => {
-                linux::confine(&self.permissions(role)).context("cannot enter the sandbox")
+                let emitter = self.program.iter().chain(&self.library);
+                ThisHost::confine(&role.permissions(emitter)).context("cannot enter the sandbox")
             }
             _ => Ok(()),
-        }
-    }
-
-    fn permissions(&self, role: Role) -> Permissions {
-        let scratch = PathBuf::from(".");
-        match role {
-            // `.incbin` can reach no file there without naming its contents, by their digest.
-            Role::Compile => Permissions {
-                read: vec![MODULE_FOLDER.into()],
-                ..Permissions::default()
-            },
-            Role::Inspect | Role::Optimize => Permissions {
-                read: vec![scratch],
-                ..Permissions::default()
-            },
-            Role::Emit => Permissions {
-                read: vec![scratch],
-                write: vec![OUTPUT_FOLDER.into()],
-                run: self.program.iter().chain(&self.library).cloned().collect(),
-            },
         }
     }
 }

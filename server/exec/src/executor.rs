@@ -6,13 +6,8 @@ use anyhow::{Result, ensure};
 use ltod_store::Lease;
 
 use crate::{
-    Farm, Identity, LinkExecutor, Load, Options,
-    farm::SharedFarm,
-    flights::Flights,
-    linux,
-    options::Limits,
-    process::Spawner,
-    schedule::{Pool, Urgency},
+    Failure, Farm, Host, Identity, LinkExecutor, Load, Options, ThisHost, farm::SharedFarm,
+    flights::Flights, link::Accounts, options::Limits, process::Spawner, schedule::Pool,
     toolchain::Toolchain,
 };
 
@@ -31,7 +26,7 @@ pub struct Executor(Arc<Shared>);
 pub(crate) struct Shared {
     pub spawner: Arc<Spawner>,
     pub pool: Arc<Pool>,
-    pub flights: Flights,
+    pub flights: Flights<Accounts>,
     pub limits: Limits,
     pub farm: Option<SharedFarm>,
     sandbox: Result<(), String>,
@@ -46,9 +41,9 @@ impl Executor {
             !farm_first || config.farm.is_some(),
             "--jobs 0 needs --remote-executor"
         );
-        let emitter = options.emitter.as_deref();
-        let toolchain = Toolchain::find(&config.worker_program, emitter, config.code_identity)?;
-        let sandbox = linux::probe().map_err(|error| format!("{error:#}"));
+        let toolchain = Toolchain::find(&config.worker_program, options, config.code_identity)?;
+        let sandbox =
+            ThisHost::check_sandbox(&toolchain.worker).map_err(|error| format!("{error:#}"));
         Ok(Self(Arc::new(Shared {
             spawner: Arc::new(Spawner::new(toolchain, sandbox.is_ok())?),
             pool: Pool::new(options.cores(), options.memory().as_u64()),
@@ -77,13 +72,21 @@ impl Executor {
         self.0.pool.load()
     }
 
-    /// Starts no process.
-    pub fn begin(&self, lease: Lease) -> LinkExecutor {
-        LinkExecutor::new(self.0.clone(), lease, Urgency::Awaited)
+    /// Fails once an upgrade has replaced this program, LLVM or the emitter.
+    pub fn check_unchanged(&self) -> Result<(), Failure> {
+        self.0.spawner.toolchain.check_unchanged()
     }
 
-    /// For a link that nobody waits for. It gets only the cores that no other link wants.
-    pub fn begin_background(&self, lease: Lease) -> LinkExecutor {
-        LinkExecutor::new(self.0.clone(), lease, Urgency::Background)
+    /// Starts no process.
+    pub fn begin(&self, lease: Lease, manner: Manner) -> LinkExecutor {
+        LinkExecutor::new(self.0.clone(), lease, manner)
     }
+}
+
+/// How one link's jobs run.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    /// Nobody waits for it, so it gets only the cores that no other link wants.
+    pub in_background: bool,
+    pub uses_farm: bool,
 }

@@ -11,14 +11,14 @@ use anyhow::Result;
 use ltod_jobs::{Reply, Request};
 use ltod_shared::Key;
 use ltod_store::Lease;
-use tokio::sync::OwnedMutexGuard;
 
 use crate::{
-    Identity,
+    Host, Identity, Manner, ThisHost,
     child::Role,
     crew::Crew,
     executor::Shared,
     farm::FarmAccount,
+    flights,
     schedule::{Account, Demand, Urgency},
     watchdog::Watchdog,
 };
@@ -33,19 +33,37 @@ pub struct LinkExecutor(pub(crate) Arc<Link>);
 pub(crate) struct Link {
     pub shared: Arc<Shared>,
     pub lease: Lease,
-    pub account: Account,
-    pub farm: Option<FarmAccount>,
+    pub accounts: Arc<Accounts>,
+    /// Has a clone for each job that runs, on whichever link's core.
+    pub busy: Arc<()>,
     pub crew: Crew,
     pub watchdog: Arc<Watchdog>,
     emitter_warmed: Once,
 }
 
+/// A link's places in the queues.
+pub(crate) struct Accounts {
+    pub cores: Account,
+    pub farm: Option<FarmAccount>,
+}
+
+/// The right to do some work that other links may be waiting for, until it is dropped.
+pub struct Turn(pub(crate) flights::Turn<Accounts>);
+
 impl LinkExecutor {
-    pub(crate) fn new(shared: Arc<Shared>, lease: Lease, urgency: Urgency) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, lease: Lease, manner: Manner) -> Self {
+        let urgency = match manner.in_background {
+            true => Urgency::Background,
+            false => Urgency::Awaited,
+        };
+        let farm = shared.farm.as_ref().filter(|_| manner.uses_farm);
         let watchdog = Watchdog::new(shared.limits);
         let link = Arc::new(Link {
-            account: shared.pool.join(urgency),
-            farm: shared.farm.as_ref().map(|farm| farm.join(urgency)),
+            accounts: Arc::new(Accounts {
+                cores: shared.pool.join(urgency),
+                farm: farm.map(|farm| farm.join(urgency)),
+            }),
+            busy: Arc::default(),
             crew: Crew::new(shared.spawner.clone(), watchdog.clone(), lease.clone()),
             emitter_warmed: Once::new(),
             shared,
@@ -60,7 +78,7 @@ impl LinkExecutor {
     pub async fn inspect(&self, request: Request) -> Result<Reply> {
         let link = &self.0;
         let job = async {
-            let _core = link.account.acquire(Demand::inspect(&request)).await;
+            let _core = link.accounts.cores.acquire(Demand::inspect(&request)).await;
             link.crew.ask(Role::Inspect, &request).await
         };
         link.watchdog.guard(job).await
@@ -71,16 +89,26 @@ impl LinkExecutor {
     pub async fn emit(&self, args: Vec<OsString>) -> Result<Output> {
         let link = &self.0;
         let job = async {
-            let _core = link.account.acquire(Demand::emit()).await;
+            let _core = link.accounts.cores.acquire(Demand::emit()).await;
             link.crew.hire(Role::Emit, None).await?.emit(&args).await
         };
         link.watchdog.guard(job).await
     }
 
     /// Waits until no other link of the namespace is doing the work that has this key.
-    pub async fn take_turn(&self, key: Key) -> OwnedMutexGuard<()> {
-        let flights = &self.0.shared.flights;
-        flights.take_turn(self.0.lease.namespace(), key).await
+    pub async fn take_turn(&self, key: Key) -> Turn {
+        let Link {
+            shared,
+            lease,
+            accounts,
+            ..
+        } = &*self.0;
+        Turn(
+            shared
+                .flights
+                .take_turn(lease.namespace(), key, accounts)
+                .await,
+        )
     }
 
     pub fn identity(&self) -> Identity {
@@ -92,7 +120,13 @@ impl LinkExecutor {
     }
 
     pub fn warm_compiler(&self) {
-        if !self.0.farm.as_ref().is_some_and(FarmAccount::comes_first) {
+        if !self
+            .0
+            .accounts
+            .farm
+            .as_ref()
+            .is_some_and(FarmAccount::comes_first)
+        {
             self.warm(Role::Compile);
         }
     }
@@ -111,7 +145,11 @@ async fn supervise(link: Weak<Link>) {
     loop {
         tokio::time::sleep(SAMPLING).await;
         let Some(link) = link.upgrade() else { return };
-        link.watchdog.check(link.account.is_running());
+        let cores = &link.accounts.cores;
+        let held = link
+            .watchdog
+            .check(cores.is_running() || Arc::strong_count(&link.busy) > 1);
+        cores.note_memory(held, ThisHost::memory_of(std::process::id()).unwrap_or(0));
         link.crew.dismiss_unneeded();
     }
 }

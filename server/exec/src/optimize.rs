@@ -40,7 +40,7 @@ impl LinkExecutor {
             fs::metadata(path).map_or(0, |about| about.len())
         });
         let demand = Demand::optimize(sizes.sum());
-        let _core = self.0.account.acquire(demand).await;
+        let _core = self.0.accounts.cores.acquire(demand).await;
         let mut worker = self.0.crew.hire(Role::Optimize, None).await?;
         self.warm_emitter();
         worker.send(&Request::Optimize(job)).await?;

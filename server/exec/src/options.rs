@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
 use bytesize::ByteSize;
 
-use crate::linux;
+use crate::{Host, ThisHost};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "executor")]
@@ -13,11 +13,15 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     pub jobs: Option<usize>,
 
-    /// The ld64.lld, version 22, that writes the output [default: found on PATH]
+    /// The ld64.lld, version 22, that writes the output [default: where packages put it, or on PATH]
     #[arg(long, value_name = "FILE")]
     pub emitter: Option<PathBuf>,
 
-    /// Memory shared by all links; jobs that would not fit wait [default: 3/4 of the machine's]
+    /// Share caches and farms with every build of this LLVM release that has the same NAME; check them with `ltoctl compare` first
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub llvm_identity: Option<String>,
+
+    /// Memory for the server and all links; jobs that would not fit wait [default: 3/4 of the machine's]
     #[arg(long, value_name = "SIZE")]
     pub max_memory: Option<ByteSize>,
 
@@ -44,9 +48,9 @@ impl Options {
         self.jobs.unwrap_or_else(all).max(1)
     }
 
-    pub(crate) fn memory(&self) -> ByteSize {
+    pub fn memory(&self) -> ByteSize {
         self.max_memory
-            .unwrap_or_else(|| ByteSize(linux::machine_memory() / 4 * 3))
+            .unwrap_or_else(|| ByteSize(ThisHost::machine_memory() / 4 * 3))
     }
 
     pub(crate) fn limits(&self) -> Limits {

@@ -16,7 +16,7 @@ use tokio::{
     sync::oneshot,
 };
 
-use crate::{Failure, child::Role, toolchain::Toolchain};
+use crate::{Failure, Host, ThisHost, child::Role, toolchain::Toolchain};
 
 /// All that a child's environment holds.
 const WORKER_ENVIRONMENT: [(&str, &str); 1] = [("MIMALLOC_PURGE_DELAY", "-1")];
@@ -64,13 +64,19 @@ impl Spawner {
     }
 
     fn command(&self, role: Role, scratch: &Path) -> Command {
-        let mut command = Command::new(&self.toolchain.worker.path);
+        let Toolchain {
+            worker, emitter, ..
+        } = &self.toolchain;
+        let granted = role.permissions(emitter.libraries.iter().chain([&emitter.path]));
+        let mut command = match self.confined {
+            true => ThisHost::confined_command(worker, scratch, &granted).into(),
+            false => Command::new(&worker.path),
+        };
         command
             .args(["worker", "--role", &role.name()])
             .args(["--server", &std::process::id().to_string()])
             .args((!self.confined).then_some("--unconfined"));
         if role == Role::Emit {
-            let emitter = &self.toolchain.emitter;
             command.arg("--program").arg(&emitter.path);
             for library in &emitter.libraries {
                 command.arg("--library").arg(library);

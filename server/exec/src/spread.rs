@@ -1,7 +1,8 @@
 //! The jobs that can run anywhere, summaries and units, on their way to the farm or to a core.
 
 use std::{
-    fs,
+    fs, future,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -9,8 +10,9 @@ use anyhow::Result;
 use ltod_jobs::{MODULE_FOLDER, Reply, Request};
 
 use crate::{
-    FarmJob, LinkExecutor,
+    FarmJob, LinkExecutor, Turn,
     child::Role,
+    link::Accounts,
     schedule::{Core, Demand},
 };
 
@@ -24,9 +26,14 @@ pub struct Done {
 
 impl LinkExecutor {
     /// The job's modules must be in the scratch folder's [`MODULE_FOLDER`]. `cost`, in IR
-    /// instructions, orders the link's waiting jobs.
-    pub async fn run(&self, request: &Request, cost: u64) -> Result<Done> {
-        let done = self.0.watchdog.guard(self.anywhere(request, cost)).await?;
+    /// instructions, orders the link's waiting jobs. With its `turn`, the job also stands in the
+    /// queue of each link that waits for it, and so has the priority of the most urgent.
+    pub async fn run(&self, request: &Request, cost: u64, turn: Option<&Turn>) -> Result<Done> {
+        let done = self
+            .0
+            .watchdog
+            .guard(self.anywhere(request, cost, turn))
+            .await?;
         let (ms, remote) = (done.took.as_millis(), done.remote);
         match request {
             Request::Summarize(_) => tracing::debug!(cost, ms, remote, "summarized a module"),
@@ -35,23 +42,35 @@ impl LinkExecutor {
         Ok(done)
     }
 
-    async fn anywhere(&self, request: &Request, cost: u64) -> Result<Done> {
+    async fn anywhere(&self, request: &Request, cost: u64, turn: Option<&Turn>) -> Result<Done> {
         let folder = self.0.lease.scratch().join(MODULE_FOLDER);
         let size = |file| fs::metadata(folder.join(file)).map_or(0, |about| about.len());
         let largest = request.modules().into_iter().map(size).max().unwrap_or(0);
-        let (cores, demand) = (&self.0.account, Demand::spread(request, cost, largest));
-        if let Some(farm) = &self.0.farm {
+        let demand = Demand::spread(request, cost, largest);
+        let core = |demand| {
+            self.first_granted(
+                turn,
+                move |link| async move { link.cores.acquire(demand).await },
+            )
+        };
+        if let Some(farm) = &self.0.accounts.farm {
+            let room = self.first_granted(turn, move |link| async move {
+                match &link.farm {
+                    Some(farm) => farm.reserve(cost).await,
+                    None => future::pending().await,
+                }
+            });
             let room = tokio::select! {
                 biased;
-                core = cores.acquire(demand), if !farm.comes_first() => {
+                core = core(demand), if !farm.comes_first() => {
                     return self.here(request, core).await;
                 }
-                room = farm.reserve(cost) => room,
+                room = room => room,
             };
             // A slow farm must not keep a link waiting beside idle cores.
             let duplicate = async {
-                let core = cores.acquire(demand.as_duplicate(cost)).await;
-                self.here(request, core).await
+                self.here(request, core(demand.as_duplicate(cost)).await)
+                    .await
             };
             let started = Instant::now();
             let job = FarmJob {
@@ -66,11 +85,21 @@ impl LinkExecutor {
                 }
             }
         }
-        self.here(request, cores.acquire(demand).await).await
+        self.here(request, core(demand).await).await
+    }
+
+    async fn first_granted<F>(&self, turn: Option<&Turn>, ask: impl Fn(Arc<Accounts>) -> F) -> Core
+    where
+        F: Future<Output = Core>,
+    {
+        match turn {
+            Some(Turn(turn)) => turn.first_of_waiters(ask).await,
+            None => ask(self.0.accounts.clone()).await,
+        }
     }
 
     async fn here(&self, request: &Request, _core: Core) -> Result<Done> {
-        let started = Instant::now();
+        let (_busy, started) = (self.0.busy.clone(), Instant::now());
         let reply = self.0.crew.ask(Role::Compile, request).await?;
         Ok(Done::now(reply, false, started))
     }

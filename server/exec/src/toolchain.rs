@@ -7,12 +7,12 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ltod_shared::{Digest, Key};
 
-use crate::{Failure, linux};
+use crate::{Failure, Host, Options, ThisHost};
 
-const EMITTER_NAMES: [&str; 3] = ["ld64.lld-22", "/usr/lib/llvm-22/bin/ld64.lld", "ld64.lld"];
+const EMITTER_NAME: &str = "ld64.lld";
 const EMITTER_VERSION: &str = "LLD 22.";
 
 /// What goes into cache keys for the programs that do the work.
@@ -29,7 +29,7 @@ pub(crate) struct Toolchain {
     pub worker: Program,
     pub emitter: Program,
     pub identity: Identity,
-    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    stamps: Stamps,
 }
 
 /// An executable and the files that it needs in order to start.
@@ -42,7 +42,7 @@ pub struct Program {
 impl Program {
     pub fn at(path: &Path) -> Result<Self> {
         let path = fs::canonicalize(path).with_context(|| path.display().to_string())?;
-        let libraries = linux::libraries_of(&path)?;
+        let libraries = ThisHost::libraries_of(&path)?;
         Ok(Self { path, libraries })
     }
 
@@ -50,7 +50,7 @@ impl Program {
     pub(crate) fn running() -> Result<Self> {
         Ok(Self {
             path: std::env::current_exe()?,
-            libraries: linux::mapped_files()?,
+            libraries: ThisHost::loaded_libraries()?,
         })
     }
 
@@ -66,8 +66,12 @@ impl Program {
         self.libraries.iter().filter(is_llvm)
     }
 
-    /// Names `code`, which stands for the program's own sources, running on its LLVM.
-    pub fn identity(&self, code: Key) -> Result<Key> {
+    /// Names `code`, which stands for the program's own sources, running on its LLVM. With a
+    /// `declared` identity, which `code` must hold, the operator vouches for that LLVM.
+    pub fn identity(&self, code: Key, declared: Option<&str>) -> Result<Key> {
+        if declared.is_some() {
+            return Ok(code);
+        }
         // Without its library in it, an identity would stand for every LLVM.
         ensure!(
             self.llvm_libraries().next().is_some(),
@@ -79,28 +83,49 @@ impl Program {
 }
 
 impl Toolchain {
-    pub fn find(worker: &Path, emitter: Option<&Path>, code: Identity) -> Result<Self> {
-        let worker = Program::at(worker)?;
-        let emitter = find_emitter(emitter)?;
-        check_version(&emitter)?;
-        let emitter = Program::at(&emitter)?;
+    pub fn find(worker: &Path, options: &Options, code: Identity) -> Result<Self> {
+        let declared = options.llvm_identity.as_deref();
+        let (emitter, release) = find_emitter(options.emitter.as_deref(), worker)?;
+        let (worker, emitter) = (Program::at(worker)?, Program::at(&emitter)?);
 
         let emitter_files = || emitter.llvm_libraries().chain([&emitter.path]);
         let files = emitter_files().chain(worker.llvm_libraries().chain([&worker.path]));
-        Ok(Self {
-            stamps: files.map(|file| (file.clone(), stamp(file))).collect(),
-            identity: Identity {
-                worker: worker.identity(code.worker)?,
-                link: identify(worker.identity(code.link)?, emitter_files())?,
+        let stamps = Stamps::of(files.cloned());
+        let link = worker.identity(code.link, declared)?;
+        let identity = Identity {
+            worker: worker.identity(code.worker, declared)?,
+            link: match declared {
+                Some(_) => Key::builder("declared")
+                    .field(link.0.0)
+                    .field(release)
+                    .finish(),
+                None => identify(link, emitter_files())?,
             },
+        };
+        Ok(Self {
             worker,
             emitter,
+            identity,
+            stamps,
         })
     }
 
     /// Fails once an upgrade has replaced any of the files that the identity stands for.
     pub fn check_unchanged(&self) -> Result<(), Failure> {
-        match self.stamps.iter().find(|(file, was)| stamp(file) != *was) {
+        self.stamps.check()
+    }
+}
+
+/// Files as they were, present or not, when the server started.
+pub struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
+
+impl Stamps {
+    pub fn of(files: impl Iterator<Item = PathBuf>) -> Self {
+        Self(files.map(|file| (file.clone(), stamp(&file))).collect())
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        match self.0.iter().find(|(file, was)| stamp(file) != *was) {
             Some((file, _)) => Err(Failure::ToolchainChanged(file.clone())),
             None => Ok(()),
         }
@@ -119,37 +144,51 @@ fn stamp(file: &Path) -> Option<Stamp> {
     Some((about.ino(), about.size(), about.mtime(), about.mtime_nsec()))
 }
 
-fn find_emitter(chosen: Option<&Path>) -> Result<PathBuf> {
-    match chosen {
-        Some(name) => which::which(name).with_context(|| format!("--emitter {}", name.display())),
-        None => EMITTER_NAMES
-            .iter()
-            .find_map(|name| which::which(name).ok())
-            .context("ld64.lld was not found: install lld 22, or name it with --emitter"),
+/// With its release. conda puts it beside `ltod`.
+fn find_emitter(chosen: Option<&Path>, worker: &Path) -> Result<(PathBuf, String)> {
+    let with_release = |path: PathBuf| release_of(&path).map(|release| (path, release));
+    if let Some(name) = chosen {
+        let found = which::which(name).with_context(|| format!("--emitter {}", name.display()));
+        return with_release(found?);
     }
+    let usual = ThisHost::EMITTERS.iter().map(PathBuf::from);
+    let names = [worker.with_file_name(EMITTER_NAME)]
+        .into_iter()
+        .chain(usual)
+        .chain([EMITTER_NAME.into()]);
+    let mut refusal = anyhow!("ld64.lld was not found: install lld 22, or name it with --emitter");
+    for path in names.filter_map(|name| which::which(name).ok()) {
+        match with_release(path) {
+            Ok(found) => return Ok(found),
+            Err(error) => refusal = error,
+        }
+    }
+    Err(refusal)
 }
 
-fn check_version(emitter: &Path) -> Result<()> {
+/// Such as `1.8` for 22.1.8, without what its packager adds.
+fn release_of(emitter: &Path) -> Result<String> {
     let answer = Command::new(emitter)
-        .arg0("ld64.lld")
+        .arg0(EMITTER_NAME)
         .arg("--version")
         .env_clear()
         .output()
         .with_context(|| format!("cannot run {}", emitter.display()))?;
     let version = String::from_utf8_lossy(&answer.stdout);
-    ensure!(
-        version.contains(EMITTER_VERSION),
-        "{} is not ld64.lld 22 (its version is {:?}): install lld 22, or name it with --emitter",
-        emitter.display(),
-        version.trim(),
-    );
-    Ok(())
+    let (_, rest) = version.split_once(EMITTER_VERSION).with_context(|| {
+        format!(
+            "{} is not ld64.lld 22 (its version is {:?}): install lld 22, or name it with --emitter",
+            emitter.display(),
+            version.trim(),
+        )
+    })?;
+    Ok(rest.split_whitespace().take(1).collect())
 }
 
 fn identify<'a>(code: Key, files: impl Iterator<Item = &'a PathBuf>) -> Result<Key> {
     let mut key = Key::builder("toolchain").field(code.0.0);
     for file in files {
-        key = key.field(match linux::build_id(file) {
+        key = key.field(match ThisHost::build_id(file) {
             Some(id) => id,
             None => Digest::of(&fs::read(file)?).0.into(),
         });
@@ -157,14 +196,16 @@ fn identify<'a>(code: Key, files: impl Iterator<Item = &'a PathBuf>) -> Result<K
     Ok(key.finish())
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
     #[test]
     fn a_program_without_llvm_has_no_identity() {
         let shell = Program::at(Path::new("/bin/sh")).unwrap();
-        let error = shell.identity(Key::builder("code").finish()).unwrap_err();
+        let error = shell
+            .identity(Key::builder("code").finish(), None)
+            .unwrap_err();
         assert!(error.to_string().contains("its LLVM library was not found"));
     }
 }

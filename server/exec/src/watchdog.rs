@@ -10,7 +10,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
-use crate::{Failure, linux, options::Limits};
+use crate::{Failure, Host, ThisHost, options::Limits};
 
 pub(crate) struct Watchdog {
     limits: Limits,
@@ -53,15 +53,15 @@ impl Watchdog {
         }
     }
 
-    /// Takes one sample. `working` says whether the link has a core.
-    pub fn check(&self, working: bool) {
+    /// Takes one sample, and returns the link's memory. `working` says whether it has a core.
+    pub fn check(&self, working: bool) -> u64 {
         let mut usage = self.usage.lock();
         let last = std::mem::replace(&mut usage.checked, Instant::now());
         if working {
             usage.worked += last.elapsed();
         }
         let processes = usage.processes.iter().copied();
-        let memory: u64 = processes.filter_map(linux::private_memory).sum();
+        let memory: u64 = processes.filter_map(ThisHost::memory_of).sum();
 
         let Limits { time, .. } = self.limits;
         if memory > self.limits.memory.as_u64() {
@@ -70,6 +70,7 @@ impl Watchdog {
         } else if usage.worked > time {
             self.verdict.set(Failure::TimeLimit(time)).ok();
         }
+        memory
     }
 
     /// Runs `job` until the link passes a limit. Dropping the job kills its process.

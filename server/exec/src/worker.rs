@@ -1,6 +1,6 @@
 //! The server's end of one child process.
 
-use std::{ffi::OsString, process::Output};
+use std::{ffi::OsString, os::fd::AsFd, process::Output};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
@@ -16,7 +16,7 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 
-use crate::{child::Role, linux, process, watchdog::Watched};
+use crate::{Host, ThisHost, child::Role, process, watchdog::Watched};
 
 /// The most that the emitter may print on either stream.
 const MAX_PRINTED: u64 = 256 << 20;
@@ -38,7 +38,7 @@ impl Worker {
             bail!("a worker needs three pipes");
         };
         if matches!(role, Role::Optimize | Role::Compile) {
-            linux::widen_pipe(&stdout);
+            ThisHost::widen_pipe(stdout.as_fd());
         }
         let codec = LengthDelimitedCodec::builder()
             .max_frame_length(u32::MAX as usize)

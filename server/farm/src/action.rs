@@ -45,7 +45,8 @@ impl Template {
         let platform = Platform {
             properties: properties.into_iter().map(property).collect(),
         };
-        let redirect = format!(r#"exec "$@" <{JOBS_FILE} >{REPLIES_FILE}"#);
+        // The shell outlives the worker, as engines have no one way to report a signal.
+        let redirect = format!(r#""$@" <{JOBS_FILE} >{REPLIES_FILE}; exit $?"#);
         let shell = ["/bin/sh", "-c", &redirect, "sh"].map(String::from);
 
         #[expect(

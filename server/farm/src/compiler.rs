@@ -30,14 +30,20 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(worker_program: &Path, code_identity: Key, options: &Options) -> Result<Self> {
+    pub fn new(
+        worker_program: &Path,
+        code_identity: Key,
+        llvm_identity: Option<&str>,
+        options: &Options,
+    ) -> Result<Self> {
         let program = Program::at(worker_program)?;
         let (mut command, files) = match &options.remote_program {
             Some(path) => (vec![path.clone()], BTreeMap::new()),
             None => travelling(&program)?,
         };
-        let identity = program.identity(code_identity)?.to_string();
+        let identity = program.identity(code_identity, llvm_identity)?.to_string();
         command.extend(["worker", "--role", "compile", "--identity", &identity].map(String::from));
+        command.extend(llvm_identity.map(|name| format!("--llvm-identity={name}")));
         command.extend(options.remote_unsandboxed.then(|| "--unconfined".into()));
         Ok(Self {
             command,
@@ -95,7 +101,9 @@ fn travelling(program: &Program) -> Result<(Vec<String>, BTreeMap<String, PathBu
     let mut files: BTreeMap<_, _> = libraries.map(|path| (name(path), path.clone())).collect();
     files.insert(PROGRAM.into(), program.path.clone());
 
-    let loader = program.loader().context("ltod has no dynamic loader")?;
+    let loader = program.loader().context(
+        "only a Linux server can send its own compiler: name the farm's with --remote-program",
+    )?;
     let command = vec![
         format!("{FOLDER}/{}", name(loader)),
         "--library-path".into(),

@@ -1,12 +1,22 @@
-//! The engine that the end-to-end tests use has no TLS, so a stand-in checks who is calling.
+//! Stand-ins for what the engine of the end-to-end tests cannot do: TLS, and resetting a stream.
 
-use std::fs;
+use std::{
+    fs,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::{
-    CacheCapabilities, ServerCapabilities,
+    ActionResult, CacheCapabilities, ExecuteRequest, ExecuteResponse, ServerCapabilities,
+    WaitExecutionRequest,
     capabilities_server::{Capabilities, CapabilitiesServer},
+    execution_server::{Execution, ExecutionServer},
+};
+use bazel_remote_apis::google::{
+    longrunning::{Operation, operation},
+    protobuf::Any,
 };
 use clap::{Args, FromArgMatches};
+use futures::stream::{self, BoxStream, StreamExt};
 use tonic::{
     Response, Status,
     transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming},
@@ -114,4 +124,73 @@ async fn a_mistaken_setting_is_named_and_a_secret_is_not() {
         assert!(error.contains(expected), "{error}");
         assert!(!error.contains("hunter2"), "{error}");
     }
+}
+
+/// Resets the stream of each action, and of its first resumption.
+#[derive(Default)]
+struct Resetting {
+    resumptions: AtomicU32,
+}
+
+type Updates = BoxStream<'static, Result<Operation, Status>>;
+
+fn then_reset(operation: Operation) -> Response<Updates> {
+    // Without the pause, the reset could overtake the message.
+    let reset = stream::once(async {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        Err(Status::unavailable("reset"))
+    });
+    Response::new(stream::iter([Ok(operation)]).chain(reset).boxed())
+}
+
+#[tonic::async_trait]
+impl Execution for Resetting {
+    type ExecuteStream = Updates;
+    type WaitExecutionStream = Updates;
+
+    async fn execute(&self, _: Request<ExecuteRequest>) -> Result<Response<Updates>, Status> {
+        Ok(then_reset(Operation {
+            name: "the action".into(),
+            ..Default::default()
+        }))
+    }
+
+    async fn wait_execution(
+        &self,
+        request: Request<WaitExecutionRequest>,
+    ) -> Result<Response<Updates>, Status> {
+        assert_eq!(request.get_ref().name, "the action");
+        if self.resumptions.fetch_add(1, Ordering::SeqCst) == 0 {
+            return Err(Status::unavailable("reset again"));
+        }
+        let response = ExecuteResponse {
+            result: Some(ActionResult {
+                exit_code: 42,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let value = prost::Message::encode_to_vec(&response);
+        let response = Any {
+            value,
+            ..Default::default()
+        };
+        Ok(then_reset(Operation {
+            done: true,
+            result: Some(operation::Result::Response(response)),
+            ..Default::default()
+        }))
+    }
+}
+
+#[tokio::test]
+async fn an_action_outlives_the_reset_of_its_stream() {
+    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let farm = connect(&format!("grpc://{}", incoming.local_addr().unwrap()), "").unwrap();
+    let service = ExecutionServer::new(Resetting::default());
+    tokio::spawn(Server::builder().serve_with_incoming(service, incoming));
+    assert_eq!(
+        farm.execute(Default::default()).await.unwrap().exit_code,
+        42
+    );
 }

@@ -114,11 +114,36 @@ impl Dispatcher {
     }
 }
 
-/// Whether the worker refused to start, the shell could not start it, or something ended it from
-/// outside. Other failures follow from the units, and one link's bad input must not rest the farm.
+/// Only a few endings can follow from the jobs, and one link's bad input must not rest the farm.
+/// In any other the worker did not start, or the action was ended from outside.
 fn is_the_farms_fault(exit_code: i32) -> bool {
-    const SIGKILL: i32 = 128 + 9;
-    const SIGTERM: i32 = 128 + 15;
-    exit_code == ltod_exec::CANNOT_START.into()
-        || matches!(exit_code, 126 | 127 | SIGKILL | SIGTERM)
+    const BY_SIGNAL: i32 = 128;
+    /// ILL, TRAP, ABRT, BUS, FPE and SEGV, by Linux's numbers.
+    const CRASHES: [i32; 6] = [4, 5, 6, 7, 8, 11];
+    !matches!(exit_code, 0 | 1) && !CRASHES.contains(&exit_code.saturating_sub(BY_SIGNAL))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_killed_action_is_the_farms_fault_however_its_engine_says_so() {
+        let (buildbarn, native_link, shell) = (-1, 9, 137);
+        for code in [
+            buildbarn,
+            native_link,
+            shell,
+            15,
+            143,
+            126,
+            127,
+            ltod_exec::CANNOT_START.into(),
+        ] {
+            assert!(is_the_farms_fault(code), "{code}");
+        }
+        for code in [0, 1, 134, 139] {
+            assert!(!is_the_farms_fault(code), "{code}");
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! Running one action to its end.
 
-use anyhow::{Context, Result, bail};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
 use bazel_remote_apis::{
     build::bazel::remote::execution::v2::{
         ActionResult, Digest, ExecuteRequest, ExecuteResponse, WaitExecutionRequest,
@@ -9,8 +11,13 @@ use bazel_remote_apis::{
     google::longrunning::{Operation, operation},
 };
 use prost::Message;
+use tonic::{Code, Response, Status};
 
 use crate::{cas::check, connection::Connection};
+
+/// In a row, with no word of the action between them.
+const MOST_RESUMPTIONS: u32 = 3;
+const RESUMPTION_PAUSE: Duration = Duration::from_millis(200);
 
 impl Connection {
     pub async fn execute(&self, action: Digest) -> Result<ActionResult> {
@@ -21,19 +28,34 @@ impl Connection {
             skip_cache_lookup: true,
             ..Default::default()
         });
-        let mut updates = client.execute(request).await?.into_inner();
-        let mut name = None;
+        let mut updates = client.execute(request).await.map(Response::into_inner);
+        let (mut name, mut resumptions) = (None, 0);
         loop {
-            match updates.message().await? {
-                Some(update) if update.done => return result_of(update),
-                Some(update) => name = Some(update.name),
-                // A server may end the stream early, and expect us to ask again.
-                None => {
-                    let name = name.take().context("the farm dropped an action")?;
-                    let request = self.request(WaitExecutionRequest { name });
-                    updates = client.wait_execution(request).await?.into_inner();
+            let update = match &mut updates {
+                Ok(stream) => stream.message().await,
+                Err(refusal) => Err(refusal.clone()),
+            };
+            let broken = match update {
+                Ok(Some(update)) if update.done => return result_of(update),
+                Ok(Some(update)) => {
+                    (name, resumptions) = (Some(update.name), 0);
+                    continue;
                 }
-            }
+                // A server may end the stream early, and expect us to ask again.
+                Ok(None) => anyhow!("the farm dropped an action"),
+                Err(status) if is_reset(&status) => status.into(),
+                Err(status) => bail!(status),
+            };
+            let Some(name) = name.clone().filter(|_| resumptions < MOST_RESUMPTIONS) else {
+                return Err(broken);
+            };
+            tokio::time::sleep(RESUMPTION_PAUSE * resumptions).await;
+            resumptions += 1;
+            let request = self.request(WaitExecutionRequest { name });
+            updates = client
+                .wait_execution(request)
+                .await
+                .map(Response::into_inner);
         }
     }
 
@@ -46,6 +68,15 @@ impl Connection {
         let said = String::from_utf8_lossy(&stderr);
         format!("exit code {}: {}", result.exit_code, said.trim())
     }
+}
+
+/// How a proxy's or a connection's end shows. The action itself goes on.
+fn is_reset(status: &Status) -> bool {
+    use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
+    matches!(
+        status.code(),
+        Cancelled | DeadlineExceeded | Internal | Unavailable | Unknown
+    )
 }
 
 fn result_of(finished: Operation) -> Result<ActionResult> {

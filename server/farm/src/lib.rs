@@ -33,12 +33,13 @@ pub fn from_options(
     options: &Options,
     worker_program: &Path,
     code_identity: Key,
+    llvm_identity: Option<&str>,
 ) -> Result<Option<Arc<dyn Farm>>> {
     let Some(url) = &options.remote_executor else {
         return Ok(None);
     };
     let connection = Connection::new(url, options).context("--remote-executor")?;
-    let compiler = Compiler::new(worker_program, code_identity, options)?;
+    let compiler = Compiler::new(worker_program, code_identity, llvm_identity, options)?;
     let dispatcher = Arc::new(Dispatcher::new(connection, compiler, options));
     let capacity = Capacity {
         batches: options.remote_actions.get(),

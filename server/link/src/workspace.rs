@@ -1,6 +1,10 @@
 //! One link's view of the store, its scratch folder and its workers.
 
-use std::{fs, path::PathBuf, sync::Arc};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -101,6 +105,15 @@ impl Workspace {
 
     pub fn output(&self, kind: OutputKind, contents: impl Into<Bytes>) -> Result<Output> {
         Ok(output_of(kind, vec![self.piece(contents)?]))
+    }
+
+    /// Takes a file from the scratch folder.
+    pub fn output_from_file(&self, kind: OutputKind, file: &Path) -> Result<Output> {
+        if fs::metadata(file)?.len() <= LARGEST_LITERAL as u64 {
+            return self.output(kind, fs::read(file)?);
+        }
+        let (digest, size) = self.lease.put_file(file)?;
+        Ok(output_of(kind, vec![stored(digest, size)]))
     }
 
     /// An output that is known by its digest, however small it is.

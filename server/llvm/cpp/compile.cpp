@@ -1,4 +1,5 @@
 // Compiling one unit: the same job gives the same object, here or on a farm.
+#include "files.h"
 #include "listing.h"
 #include "llvm_options.h"
 #include "pipeline.h"
@@ -114,6 +115,7 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
 } // namespace
 
 void compile(const Options &Opts, Stage From, rust::Slice<const uint8_t> Code, const Sink &Out) {
+  NoFiles Closed;
   Session Job(Opts, Out);
   Job.finish(compileUnit(Job, From, {reinterpret_cast<const char *>(Code.data()), Code.size()}));
 }

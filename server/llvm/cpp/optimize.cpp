@@ -1,6 +1,7 @@
 // Drives llvm::lto::LTO, and takes each module from it at the point where it can become units.
 #include "apple.h"
 #include "disguise.h"
+#include "files.h"
 #include "internals/lto_state.h"
 #include "llvm_options.h"
 #include "metadata_walk.h"
@@ -76,10 +77,7 @@ private:
   }
 
   Error add(uint32_t Index, const ModuleInput &Input) {
-    auto Buffer = errorOrToExpected(MemoryBuffer::getFile(view(Input.path), false, false));
-    if (!Buffer)
-      return Buffer.takeError();
-    StringRef Contents = Buffer->release()->getBuffer();
+    StringRef Contents = openInput(view(Input.path)).release()->getBuffer();
     // ThinLTO tells modules apart by name, and an archive may hold two members of one name.
     std::string Name(Input.name);
     while (ModuleIndex.contains(Name))
@@ -256,6 +254,9 @@ private:
 
 } // namespace
 
-void optimize(const OptimizeJob &Job, const Sink &Out) { Optimizer(Job, Out).run(); }
+void optimize(const OptimizeJob &Job, const Sink &Out) {
+  NoFiles Closed;
+  Optimizer(Job, Out).run();
+}
 
 } // namespace ltod::ffi

@@ -1,4 +1,5 @@
 // Reading one bitcode file's symbols, and checking it.
+#include "files.h"
 #include "fork.h"
 #include "llvm_options.h"
 #include "session.h"
@@ -15,10 +16,6 @@ using namespace llvm;
 
 namespace ltod::ffi {
 namespace {
-
-Expected<std::unique_ptr<MemoryBuffer>> open(rust::Str Path) {
-  return errorOrToExpected(MemoryBuffer::getFile(std::string(Path), false, false));
-}
 
 /// A context whose diagnostics neither print nor end the process.
 struct QuietContext : LLVMContext {
@@ -148,9 +145,9 @@ bool isClean(BitcodeModule &Source) {
 
 Scan scan(rust::Str Path) {
   skipLoadTimeVerifier();
+  NoFiles Closed;
   Scan Result{};
-  Expected<std::unique_ptr<MemoryBuffer>> Buffer = open(Path);
-  if (Error Bad = Buffer ? readFile(**Buffer, Result) : Buffer.takeError())
+  if (Error Bad = readFile(*openInput(std::string(Path)), Result))
     Result.failure = toRust(toString(std::move(Bad)));
   // The fork numbers its own attributes after upstream's. LLVM has no code for this error.
   Result.foreign |= view(Result.failure).starts_with("Unknown attribute kind");
@@ -159,10 +156,9 @@ Scan scan(rust::Str Path) {
 
 bool verify(rust::Str Path) {
   skipLoadTimeVerifier();
-  auto Buffer = expectedToOptional(open(Path));
-  if (!Buffer)
-    return false;
-  auto Modules = expectedToOptional(getBitcodeModuleList(**Buffer));
+  NoFiles Closed;
+  std::unique_ptr<MemoryBuffer> Buffer = openInput(std::string(Path));
+  auto Modules = expectedToOptional(getBitcodeModuleList(*Buffer));
   return Modules && all_of(*Modules, isClean);
 }
 

@@ -1,11 +1,13 @@
 #include "source_module.h"
 
 #include "apple.h"
+#include "files.h"
 #include "llvm_options.h"
 #include "metadata_walk.h"
 #include "positions.h"
 #include "types.h"
 
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 
 #include <list>
@@ -38,16 +40,22 @@ SourceModule::Unit takeLists(DICompileUnit &Node) {
   return Taken;
 }
 
-} // namespace
-
-std::unique_ptr<MemoryBuffer> openModuleFile(StringRef File) {
-  auto Buffer = MemoryBuffer::getFile("modules/" + File, false, false);
-  if (!Buffer) {
-    errs() << "cannot read the module " << File << ": " << Buffer.getError().message() << "\n";
-    std::_Exit(1);
+SmallVector<DICompositeType *> enumsOf(const DISubprogram &Prototype) {
+  // Bad input could hold a cycle of typedefs.
+  constexpr unsigned MostWrappers = 16;
+  SmallVector<DICompositeType *> Enums;
+  auto *Signature = dyn_cast_or_null<DISubroutineType>(Prototype.getRawType());
+  for (DIType *Type : Signature ? Signature->getTypeArray() : nullptr) {
+    for (unsigned Left = MostWrappers; Left && isa_and_nonnull<DIDerivedType>(Type); --Left)
+      Type = cast<DIDerivedType>(Type)->getBaseType();
+    auto *Enum = dyn_cast_or_null<DICompositeType>(Type);
+    if (Enum && Enum->getTag() == dwarf::DW_TAG_enumeration_type && !Enum->isForwardDecl())
+      Enums.push_back(Enum);
   }
-  return std::move(*Buffer);
+  return Enums;
 }
+
+} // namespace
 
 Expected<SourceModule &> SourceModule::open(StringRef File, bool Whole) {
   auto Found = find_if(Resident, [&](const SourceModule &Each) { return Each.File == File; });
@@ -151,6 +159,12 @@ ArrayRef<DICompositeType *> SourceModule::types() {
     if (languageOf(*Each.Node) == Language::CPlusPlus)
       for (DICompositeType *Enum : DICompositeTypeArray(Each.Enums))
         if (isa_and_nonnull<DICompositeType>(Enum->getScope()))
+          Types->push_back(Enum);
+  // Nor would it keep one that only a callee's prototype mentions, as shards leave those out.
+  for (const Function &F : *IR)
+    if (const DISubprogram *Prototype = F.isDeclaration() ? F.getSubprogram() : nullptr)
+      for (DICompositeType *Enum : enumsOf(*Prototype))
+        if (!is_contained(*Types, Enum))
           Types->push_back(Enum);
   return *Types;
 }

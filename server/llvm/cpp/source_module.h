@@ -7,10 +7,6 @@
 
 namespace ltod {
 
-/// Maps a file of `ltod_jobs::MODULE_FOLDER`, or ends the process. An error would be taken for a
-/// verdict on the module.
-std::unique_ptr<llvm::MemoryBuffer> openModuleFile(llvm::StringRef File);
-
 /// Each has a context of its own. In a shared one LLVM would merge the declarations of methods, so
 /// that a module would depend on those that were loaded before it.
 class SourceModule {

@@ -16,6 +16,9 @@ pub use worker::run_worker;
 /// and the flags that the bridge is compiled with.
 pub const BRIDGE_ID: &str = env!("LTOD_BRIDGE_ID");
 
+/// The flags that this build took from its environment as well.
+pub const BRIDGE_CXXFLAGS: &str = env!("LTOD_BRIDGE_CXXFLAGS");
+
 /// The version of the LLVM library that is loaded.
 pub fn llvm_version() -> String {
     let (mut major, mut minor, mut patch) = (0, 0, 0);

@@ -2,10 +2,11 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
-    os::fd::{AsFd, AsRawFd, OwnedFd, RawFd},
+    io::{self, Read},
+    os::fd::{AsFd, AsRawFd, OwnedFd},
     process,
     sync::OnceLock,
+    thread,
 };
 
 use ltod_jobs::{Reply, frame};
@@ -22,37 +23,41 @@ pub fn send(reply: &Reply) {
 
 /// Collects what LLVM prints during a job.
 pub struct Capture {
-    printed: File,
     stderr: OwnedFd,
 }
 
 impl Capture {
-    /// Moves the replies off standard output, which goes to `printed` from then on.
-    pub fn install(printed: File) -> io::Result<Self> {
+    /// Moves the replies off standard output.
+    pub fn install() -> io::Result<Self> {
         let replies = io::stdout().as_fd().try_clone_to_owned()?;
         REPLIES.get_or_init(|| replies.into());
-        redirect(libc::STDOUT_FILENO, &printed)?;
         let stderr = io::stderr().as_fd().try_clone_to_owned()?;
-        Ok(Self { printed, stderr })
+        print_to(&stderr)?;
+        Ok(Self { stderr })
     }
 
-    pub fn during(&mut self, job: impl FnOnce()) -> io::Result<String> {
-        redirect(libc::STDERR_FILENO, &self.printed)?;
-        let start = self.printed.stream_position()?;
+    /// Through a pipe, since a worker may create no file.
+    pub fn during(&self, job: impl FnOnce()) -> io::Result<String> {
+        let (mut reader, writer) = io::pipe()?;
+        print_to(&writer)?;
+        drop(writer);
+        let reading = thread::Builder::new().spawn(move || {
+            let mut printed = Vec::new();
+            reader.read_to_end(&mut printed).map(|_| printed)
+        })?;
         job();
-        redirect(libc::STDERR_FILENO, &self.stderr)?;
-
-        let mut printed = Vec::new();
-        self.printed.seek(io::SeekFrom::Start(start))?;
-        self.printed.read_to_end(&mut printed)?;
+        print_to(&self.stderr)?;
+        let printed = reading.join().expect("reading does not panic")?;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 }
 
-fn redirect(stream: RawFd, to: &impl AsRawFd) -> io::Result<()> {
-    // SAFETY: `stream` is a standard stream, which stays open.
-    match unsafe { libc::dup2(to.as_raw_fd(), stream) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
+fn print_to(target: &impl AsRawFd) -> io::Result<()> {
+    for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
+        // SAFETY: `stream` is a standard stream, which stays open.
+        if unsafe { libc::dup2(target.as_raw_fd(), stream) } == -1 {
+            return Err(io::Error::last_os_error());
+        }
     }
+    Ok(())
 }

@@ -2,8 +2,7 @@
 
 use std::{
     ffi::{CStr, c_char},
-    fs::{self, File},
-    hint, io,
+    fs, hint, io,
     path::Path,
     process::ExitCode,
     sync::mpsc::{self, RecvTimeoutError},
@@ -25,11 +24,11 @@ use crate::{
 /// LLVM recurses over types and expressions, whose depth is the user's choice.
 const STACK_BYTES: usize = 256 << 20;
 
-/// Answers the jobs on standard input until it closes. `scratch` takes what LLVM prints.
-pub fn run_worker(scratch: File) -> ExitCode {
+/// Answers the jobs on standard input until it closes.
+pub fn run_worker() -> ExitCode {
     let served = thread::Builder::new()
         .stack_size(STACK_BYTES)
-        .spawn(|| serve(scratch))
+        .spawn(serve)
         .map(thread::JoinHandle::join);
     match served {
         Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
@@ -41,8 +40,8 @@ pub fn run_worker(scratch: File) -> ExitCode {
     }
 }
 
-fn serve(scratch: File) -> io::Result<()> {
-    let mut capture = Capture::install(scratch)?;
+fn serve() -> io::Result<()> {
+    let capture = Capture::install()?;
     initialize_llvm();
     while let Some(request) = frame::read(&mut io::stdin())? {
         match request {
@@ -52,9 +51,9 @@ fn serve(scratch: File) -> io::Result<()> {
             }),
             Request::FindOption(name) => send(&Reply::Known(ffi::has_option(&name))),
             Request::Summarize(file) => summarize(&file),
-            Request::Compile(job) => compile(job, &mut capture)?,
+            Request::Compile(job) => compile(job, &capture)?,
             // The merged module is never freed, so this process is of no further use.
-            Request::Optimize(job) => return optimize(job, &mut capture),
+            Request::Optimize(job) => return optimize(job, &capture),
         }
     }
     Ok(())
@@ -72,7 +71,7 @@ fn summarize(file: &str) {
     }
 }
 
-fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
+fn optimize(job: OptimizeJob, capture: &Capture) -> io::Result<()> {
     let _prefaulting = prefault_heap();
     let sink = Sink::default();
     let printed = capture.during(|| ffi::optimize(&convert::optimize_job(job), &sink))?;
@@ -93,13 +92,13 @@ fn optimize(job: OptimizeJob, capture: &mut Capture) -> io::Result<()> {
 /// allocator hands out its lowest free memory, so a block that is touched and freed is used next.
 fn prefault_heap() -> mpsc::Sender<()> {
     const AHEAD: usize = 24 << 20;
-    const PAGE: usize = 4096;
+    const SMALLEST_PAGE: usize = 4096;
     const PAUSE: Duration = Duration::from_millis(20);
     let (sender, wanted) = mpsc::channel();
     thread::spawn(move || {
         while wanted.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
             let mut block = Vec::<u8>::with_capacity(AHEAD);
-            for byte in block.spare_capacity_mut().iter_mut().step_by(PAGE) {
+            for byte in block.spare_capacity_mut().iter_mut().step_by(SMALLEST_PAGE) {
                 hint::black_box(byte.write(0));
             }
         }
@@ -107,7 +106,7 @@ fn prefault_heap() -> mpsc::Sender<()> {
     sender
 }
 
-fn compile(job: CompileJob, capture: &mut Capture) -> io::Result<()> {
+fn compile(job: CompileJob, capture: &Capture) -> io::Result<()> {
     let sink = Sink::default();
     let (options, stage) = (convert::options(job.options), convert::stage(job.stage));
     let code = frame::encode(&job.code)?;

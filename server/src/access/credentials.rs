@@ -1,74 +1,95 @@
 //! Who may come in through each listener.
 
-use std::{fs, net::SocketAddr, path::Path, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
+use anyhow::bail;
+use futures::{Stream, StreamExt, future};
+use parking_lot::Mutex;
+use tokio::{net::TcpStream, time::timeout};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use super::{Gate, Role, Tokens};
+use super::{Role, Tokens, tls};
 use crate::{listeners::is_loopback, settings::Access};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How callers prove who they are.
 pub struct Credentials {
+    access: Access,
+    current: Mutex<Loaded>,
+}
+
+struct Loaded {
     tokens: Option<Arc<Tokens>>,
-    pub tls: Option<ServerTlsConfig>,
-    client_certificates: bool,
-    allow_unauthenticated: bool,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Loaded {
+    fn read(access: &Access) -> anyhow::Result<Self> {
+        let tokens = access.tokens.as_deref().map(Tokens::read).transpose()?;
+        Ok(Self {
+            tokens: tokens.map(Arc::new),
+            tls: tls::read(access)?,
+        })
+    }
 }
 
 impl Credentials {
     pub fn read(access: &Access) -> anyhow::Result<Self> {
-        let tokens = access.tokens.as_deref().map(Tokens::read).transpose()?;
         Ok(Self {
-            tokens: tokens.map(Arc::new),
-            tls: read_tls(access)?,
-            client_certificates: access.tls_client_ca.is_some(),
-            allow_unauthenticated: access.allow_unauthenticated,
+            current: Mutex::new(Loaded::read(access)?),
+            access: access.clone(),
         })
     }
 
-    pub fn socket_gate(&self) -> Gate {
-        (self.tokens.clone()).map_or(Gate::Open(Role::Admin), Gate::Tokens)
+    /// If any file is bad, all stay as they were.
+    pub fn reload(&self) -> anyhow::Result<()> {
+        let loaded = Loaded::read(&self.access)?;
+        *self.current.lock() = loaded;
+        Ok(())
     }
 
-    pub fn tcp_gate(&self, address: SocketAddr) -> anyhow::Result<Gate> {
-        Ok(match &self.tokens {
-            Some(tokens) => {
-                if self.tls.is_none() && !is_loopback(address) {
-                    tracing::warn!("without TLS, tokens and code cross the network in the clear");
-                }
-                Gate::Tokens(tokens.clone())
-            }
-            None if self.client_certificates => Gate::Open(Role::Link),
-            None if is_loopback(address) => Gate::Open(Role::Admin),
-            None if self.allow_unauthenticated => Gate::Open(Role::Link),
-            None => bail!(
+    pub(super) fn tokens(&self) -> Option<Arc<Tokens>> {
+        self.current.lock().tokens.clone()
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.access.tls_cert.is_some()
+    }
+
+    /// What a caller may do at `address` if there are no tokens to say.
+    pub fn open_role_at(&self, address: SocketAddr) -> anyhow::Result<Role> {
+        let access = &self.access;
+        if access.tokens.is_some() && !self.has_tls() && !is_loopback(address) {
+            tracing::warn!("without TLS, tokens and code cross the network in the clear");
+        }
+        Ok(match () {
+            () if access.tokens.is_some() || access.tls_client_ca.is_some() => Role::Link,
+            () if is_loopback(address) => Role::Admin,
+            () if access.allow_unauthenticated => Role::Link,
+            () => bail!(
                 "{address} is beyond loopback, and anyone could link there: \
                  give --tokens or --tls-client-ca, or else --allow-unauthenticated"
             ),
         })
     }
-}
 
-fn read_tls(access: &Access) -> anyhow::Result<Option<ServerTlsConfig>> {
-    let read = |path: &Path| fs::read(path).with_context(|| path.display().to_string());
-    let (certificate, key) = match (&access.tls_cert, &access.tls_key, &access.tls_client_ca) {
-        (None, None, None) => return Ok(None),
-        (Some(certificate), Some(key), _) => (certificate, key),
-        _ => bail!("TLS needs both --tls-cert and --tls-key"),
-    };
-    let usable =
-        |tls: &ServerTlsConfig| tonic::transport::Server::builder().tls_config(tls.clone());
-    let mut tls =
-        ServerTlsConfig::new().identity(Identity::from_pem(read(certificate)?, read(key)?));
-    usable(&tls).with_context(|| {
-        let (certificate, key) = (certificate.display(), key.display());
-        format!("{certificate} and {key} are not a PEM certificate and its key")
-    })?;
-    if let Some(authority) = &access.tls_client_ca {
-        tls = tls.client_ca_root(Certificate::from_pem(read(authority)?));
-        usable(&tls)
-            .with_context(|| format!("{} holds no PEM certificate", authority.display()))?;
+    /// Each connection gets the certificates of its moment. One that fails to shake hands is dropped.
+    pub fn secure(
+        self: Arc<Self>,
+        incoming: impl Stream<Item = io::Result<TcpStream>>,
+    ) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
+        let shake_hands = move |stream: io::Result<TcpStream>| {
+            let acceptor = self.current.lock().tls.clone();
+            async move {
+                let secured = timeout(HANDSHAKE_TIMEOUT, acceptor?.accept(stream.ok()?)).await;
+                let secured = secured.ok()?;
+                secured
+                    .inspect_err(|error| tracing::debug!(%error, "a handshake failed"))
+                    .ok()
+            }
+        };
+        let secured = incoming.map(shake_hands).buffer_unordered(usize::MAX);
+        secured.filter_map(future::ready).map(Ok)
     }
-    Ok(Some(tls))
 }

@@ -6,9 +6,7 @@ use anyhow::{Context, bail, ensure};
 use ltod_shared::Digest;
 use tonic::{Request, Status};
 
-use super::{Caller, DEFAULT_NAMESPACE, Role};
-
-const MAX_NAME_LENGTH: usize = 64;
+use super::{Caller, DEFAULT_NAMESPACE, MAX_NAME_LENGTH, Role, check_namespace, is_name};
 
 /// Held by digest, so that the time a look-up takes says nothing of any token.
 pub struct Tokens(HashMap<Digest, Caller>);
@@ -50,33 +48,26 @@ impl Tokens {
 }
 
 fn parse_grant(token: &str, grant: &[&str]) -> anyhow::Result<Caller> {
-    let (role, namespace) = match grant {
+    let user = grant.last().and_then(|last| last.strip_prefix("name="));
+    let (role, namespace) = match &grant[..grant.len() - usize::from(user.is_some())] {
         [role] => (*role, DEFAULT_NAMESPACE),
         [role, namespace] => (*role, *namespace),
-        _ => bail!("expected `TOKEN ROLE [NAMESPACE]`, separated by spaces"),
+        _ => bail!("expected `TOKEN ROLE [NAMESPACE] [name=NAME]`, separated by spaces"),
     };
     ensure!(
         (token.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"-._~+/=".contains(&byte)),
         "a token holds only letters, digits and `-._~+/=`, without quotes"
     );
+    check_namespace(namespace)?;
     ensure!(
-        is_name(namespace),
-        "a namespace holds up to {MAX_NAME_LENGTH} letters, digits, `-` and `_`"
+        user.is_none_or(|user| is_name(user, b"-_.@+")),
+        "a name holds up to {MAX_NAME_LENGTH} letters, digits and `-_.@+`"
     );
     let role = [Role::Link, Role::Admin]
         .into_iter()
         .find(|known| known.name() == role)
         .context("the second word, the role, must be `link` or `admin`")?;
-    Ok(Caller {
-        role,
-        namespace: namespace.into(),
-    })
-}
-
-/// A namespace names a folder in the store and a label in the metrics.
-fn is_name(text: &str) -> bool {
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    text.len() <= MAX_NAME_LENGTH && text.bytes().all(allowed)
+    Ok(Caller::new(role, namespace, user.unwrap_or_default()))
 }
 
 #[cfg(test)]
@@ -85,11 +76,13 @@ mod tests {
 
     #[test]
     fn a_file_saved_on_windows_gives_the_same_tokens() {
-        let clean = Tokens::parse("one link ios\ntwo admin\n").unwrap();
-        let saved = "\u{feff}one\tlink  ios # builds\r\n\r\n# operators\r two admin";
+        let clean = Tokens::parse("one link ios\ntwo admin name=ops@example.com\n").unwrap();
+        let saved =
+            "\u{feff}one\tlink  ios # builds\r\n\r\n# operators\r two admin\tname=ops@example.com";
         assert_eq!(Tokens::parse(saved).unwrap().0, clean.0);
         assert_eq!(&*clean.0[&Digest::of(b"one")].namespace, "ios");
         assert_eq!(clean.0[&Digest::of(b"two")].role, Role::Admin);
+        assert_eq!(&*clean.0[&Digest::of(b"two")].user, "ops@example.com");
     }
 
     #[test]
@@ -100,6 +93,8 @@ mod tests {
             ("link s3cret", "`link` or `admin`"),
             ("\"s3cret\" link", "without quotes"),
             ("s3cret link ../other", "a namespace holds"),
+            ("s3cret link name=", "a name holds"),
+            ("s3cret name=ci link", "`link` or `admin`"),
             ("first admin", "repeats"),
         ] {
             let error = Tokens::parse(&format!("first link\n{line}\n")).err();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use ltod_store::{Remote, RemoteResult};
@@ -12,13 +12,19 @@ use object_store::{
     path::Path,
 };
 
-/// Without any of these the library would ask the cloud's metadata service, unbidden.
-const CREDENTIAL_SOURCES: [Setting; 5] = [
-    Setting::AccessKeyId,
-    Setting::WebIdentityTokenFile,
-    Setting::ContainerCredentialsRelativeUri,
-    Setting::ContainerCredentialsFullUri,
-    Setting::MetadataEndpoint,
+use crate::access::tls;
+
+/// Each source with all that it needs. Without a whole one, the library would ask the cloud's
+/// metadata service, unbidden.
+const CREDENTIAL_SOURCES: [&[Setting]; 5] = [
+    &[Setting::AccessKeyId, Setting::SecretAccessKey],
+    &[Setting::WebIdentityTokenFile, Setting::RoleArn],
+    &[Setting::ContainerCredentialsRelativeUri],
+    &[
+        Setting::ContainerCredentialsFullUri,
+        Setting::ContainerAuthorizationTokenFile,
+    ],
+    &[Setting::MetadataEndpoint],
 ];
 
 const CONNECT_TIMEOUT: &str = "2s";
@@ -57,16 +63,9 @@ impl Bucket {
                 .context("each --remote-cache-option must read KEY=VALUE")?;
             builder = builder.with_config(key.parse()?, value);
         }
-        let is_set = |setting| builder.get_config_value(setting).is_some();
-        let unsigned = builder.get_config_value(&Setting::SkipSignature);
-        ensure!(
-            CREDENTIAL_SOURCES.iter().any(is_set) || unsigned.as_deref() == Some("true"),
-            "no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
-             or another source that docs/remote-cache.md lists"
-        );
+        check_credentials(&builder)?;
         // The HTTP client has no cryptography of its own. An error means that this is done already.
-        #[expect(deprecated, reason = "tonic uses ring, and one such library is enough")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = tls::provider().install_default();
         Ok(Self {
             reader: builder.clone().build()?,
             writer: builder
@@ -86,6 +85,33 @@ impl Bucket {
 
     fn path(&self, name: &str) -> Path {
         format!("{}/{name}", self.prefix).into()
+    }
+}
+
+fn check_credentials(builder: &AmazonS3Builder) -> anyhow::Result<()> {
+    let is_set = |setting: &Setting| builder.get_config_value(setting).is_some();
+    let unsigned = builder.get_config_value(&Setting::SkipSignature);
+    if CREDENTIAL_SOURCES
+        .iter()
+        .any(|needs| needs.iter().all(is_set))
+        || unsigned.as_deref() == Some("true")
+    {
+        return Ok(());
+    }
+    let variable = |setting: &Setting| setting.as_ref().to_uppercase();
+    match CREDENTIAL_SOURCES
+        .iter()
+        .find(|needs| needs.iter().any(is_set))
+    {
+        Some([one, other]) => bail!(
+            "no credentials: {} and {} must be set together",
+            variable(one),
+            variable(other)
+        ),
+        _ => bail!(
+            "no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+             or another source that docs/remote-cache.md lists"
+        ),
     }
 }
 
@@ -115,4 +141,29 @@ fn redact(error: object_store::Error) -> String {
     let mut message = error.to_string();
     message.truncate(message.find('<').unwrap_or(message.len()));
     message
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Building a client opens no connection, and its description names its source.
+    #[test]
+    fn whatever_passes_the_check_keeps_the_library_from_instance_metadata() {
+        let _ = tls::provider().install_default();
+        let settings = CREDENTIAL_SOURCES[..4].concat();
+        for chosen in 0..1 << settings.len() {
+            let given = settings
+                .iter()
+                .enumerate()
+                .filter(|(bit, _)| chosen >> bit & 1 == 1);
+            let start = AmazonS3Builder::new().with_bucket_name("bucket");
+            let builder = given.fold(start, |it, (_, setting)| it.with_config(*setting, "x"));
+            let verdict = check_credentials(&builder);
+            if let Ok(client) = builder.build() {
+                let asks_metadata = format!("{client:?}").contains("InstanceCredentialProvider");
+                assert_eq!(verdict.is_err(), asks_metadata, "{chosen:b}");
+            }
+        }
+    }
 }

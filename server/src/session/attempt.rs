@@ -1,6 +1,5 @@
 //! One run of the link pipeline, and the client as the pipeline sees it.
 
-use ltod_exec::{Executor, LinkExecutor};
 use ltod_link::{Client, Linked, Workspace};
 use ltod_proto::{File, Job, Lookup, Progress};
 use ltod_store::Lease;
@@ -8,19 +7,6 @@ use tokio::sync::Mutex;
 
 use super::{Session, upload::Check};
 use crate::{limits::Inventory, results::Findings};
-
-/// [`Executor::begin`], or its counterpart for a low priority.
-pub type Begin = fn(&Executor, Lease) -> LinkExecutor;
-
-impl Session {
-    /// With a scratch folder and processes of its own.
-    pub(super) fn new_workspace(&self, begin: Begin) -> anyhow::Result<Workspace> {
-        let lease = self.lease.renew();
-        lease.prepare_scratch()?;
-        let executor = begin(&self.state.executor, lease.clone());
-        Ok(Workspace::new(lease, executor))
-    }
-}
 
 pub struct Attempt<'a> {
     session: &'a Session,

@@ -1,10 +1,9 @@
 //! Sends an outcome, and the pieces of its outputs that the client lacks.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, os::unix::fs::FileExt};
 
 use ltod_proto::{LinkRequest, Outcome, piece::Contents, server_message::Message};
 use ltod_shared::{Digest, InvalidDigest, wire};
-use tokio::task::block_in_place;
 use tonic::Status;
 
 use super::Session;
@@ -55,11 +54,17 @@ impl Session {
         let pieces = stored_pieces(&outcome)?;
         self.peer.send(Message::Outcome(outcome.into())).await?;
         for digest in pieces.into_iter().filter(|piece| !held.has(piece)) {
-            let contents = block_in_place(|| self.lease.read(&digest))?;
-            let contents = contents
-                .ok_or_else(|| Status::aborted("a stored output was damaged, and is dropped"))?;
-            let mut chunks = wire::chunks(digest, &contents, 0);
-            while let Some(chunk) = block_in_place(|| chunks.next()) {
+            let file = self.state.on_disk(|| self.lease.open(&digest)).await?;
+            let file =
+                file.ok_or_else(|| Status::aborted("a stored output was damaged, and is dropped"))?;
+            let size = file.metadata()?.len();
+            for offset in (0..size.max(1)).step_by(wire::CHUNK_SIZE) {
+                let pack = || {
+                    let mut part = vec![0; wire::CHUNK_SIZE.min((size - offset) as usize)];
+                    file.read_exact_at(&mut part, offset)
+                        .map(|()| wire::pack(digest, offset, &part))
+                };
+                let chunk = self.state.on_disk(pack).await?;
                 self.peer.send(Message::Chunk(chunk)).await?;
             }
         }

@@ -1,21 +1,21 @@
 //! From a request to its outcome: the cache if it can, the pipeline if it must.
 
-use ltod_exec::Executor;
+use std::sync::Arc;
+
+use ltod_exec::Manner;
 use ltod_link::{Anticipation, BlobLost, Workspace};
 use ltod_proto::{Job, LinkRequest, Outcome};
-use tokio::task::block_in_place;
 use tonic::Status;
 
 use super::{
     Session,
-    attempt::{Attempt, Begin},
+    attempt::Attempt,
     download::Held,
     upload::{Check, total_size},
 };
 use crate::{
     limits::Inventory,
     results::{Findings, Results},
-    status,
 };
 
 /// How often a link runs again because a blob that it needed turned out damaged.
@@ -35,37 +35,53 @@ impl Session {
         inputs
             .iter()
             .for_each(|blob| self.lease.touch(&blob.digest));
+        let manner = Manner {
+            in_background: request.warming.is_some(),
+            uses_farm: !request.from_scratch,
+        };
         let results = Results::new(self.lease.clone(), state.executor.identity().link, job);
         if let Some(warming) = &request.warming {
-            return self.warm(warming, job, &inputs, &results).await;
+            return self.warm(warming, job, &inputs, &results, manner).await;
         }
-        if let Some(outcome) = self.replay(&results, held).await? {
+        if let Some(outcome) = self.replay(job, &results, held).await? {
             self.count_saved(total_size(&inputs));
             return Ok(outcome);
         }
 
         let _place = state.admission.enter()?;
-        let workspace = self.new_workspace(Executor::begin)?;
-        let anticipation = Anticipation::new(job, &workspace);
-        let arrived = |digest: &_| anticipation.arrived(digest);
+        state.on_disk(|| state.store.prepare()).await?;
+        let head_start = state
+            .admission
+            .head_start()
+            .filter(|_| !request.from_scratch);
+        let workspace = head_start
+            .as_ref()
+            .map(|_| state.new_workspace(&self.lease, manner))
+            .transpose()?;
+        let anticipation = workspace.as_ref().map(|it| Anticipation::new(job, it));
+        let arrived = |digest: &_| anticipation.iter().for_each(|it| it.arrived(digest));
         (self.fetch_with(&self.lease, &inputs, Check::Presence, &arrived)).await?;
         self.peer.report_phase("queued");
-        let namespace = &self.caller.namespace;
-        let _flight = state.flights.take_turn(namespace, results.job_key()).await;
-        if let Some(outcome) = self.replay(&results, held).await? {
+        let (namespace, waiter) = (&self.caller.namespace, Arc::default());
+        let _flight = state
+            .flights
+            .take_turn(namespace, results.job_key(), &waiter)
+            .await;
+        if let Some(outcome) = self.replay(job, &results, held).await? {
             return Ok(outcome);
         }
         let _turn = state.admission.turn().await;
-        self.link(job, &results, workspace, Executor::begin).await
+        self.link(job, &results, workspace, manner).await
     }
 
     /// The cached outcome, if every piece of it is either stored or with the client.
     pub(super) async fn replay(
         &self,
+        job: &Job,
         results: &Results,
         held: &Held,
     ) -> anyhow::Result<Option<Outcome>> {
-        let Some(lookups) = block_in_place(|| results.last_lookups())? else {
+        let Some(lookups) = self.state.on_disk(|| results.last_lookups()).await? else {
             return Ok(None);
         };
         let answers = self.peer.ask(&lookups).await?;
@@ -77,18 +93,24 @@ impl Session {
         }
         let mut findings = Findings::default();
         findings.extend(lookups, answers);
-        block_in_place(|| match results.find(&findings)? {
-            Some(outcome) if self.can_deliver(&outcome, held)? => Ok(Some(outcome)),
+        let find = || match results.find(&findings)? {
+            Some(outcome) if self.can_deliver(&outcome, held)? => anyhow::Ok(Some(outcome)),
             _ => Ok(None),
-        })
+        };
+        let found = self.state.on_disk(find).await?;
+        Ok(found.inspect(|outcome| {
+            self.state
+                .audits
+                .consider(&self.lease, job, findings, outcome)
+        }))
     }
 
     pub(super) async fn link(
         &self,
         job: &Job,
         results: &Results,
-        mut workspace: Workspace,
-        begin: Begin,
+        mut begun: Option<Workspace>,
+        manner: Manner,
     ) -> anyhow::Result<Outcome> {
         let mut reruns = 0;
         let (linked, findings) = loop {
@@ -96,18 +118,21 @@ impl Session {
                 0 => Check::Presence,
                 _ => Check::Contents,
             };
+            let fresh = || self.state.new_workspace(&self.lease, manner);
+            let workspace = begun.take().map_or_else(fresh, Ok)?;
             match Attempt::run(self, job, check, &workspace).await {
                 Err(error) if error.is::<BlobLost>() && reruns < MAX_RERUNS => reruns += 1,
                 ended => break ended?,
             }
             tracing::warn!("a stored blob was damaged; linking again");
-            workspace = self.new_workspace(begin)?;
         };
-        if status::blames_full_disk(&linked.outcome) {
-            return Err(ltod_store::Error::Full.into());
-        }
         if linked.cacheable && linked.outcome.status() == ltod_proto::Status::Linked {
-            block_in_place(|| self.keep(results, &findings, &linked.outcome));
+            self.state
+                .on_disk(|| self.keep(results, &findings, &linked.outcome))
+                .await;
+            self.state
+                .audits
+                .consider(&self.lease, job, findings, &linked.outcome);
         }
         Ok(linked.outcome)
     }

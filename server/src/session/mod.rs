@@ -2,12 +2,13 @@
 
 mod attempt;
 mod download;
+mod ending;
 mod link;
 mod peer;
 mod upload;
 mod warming;
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
 use ltod_proto::{
@@ -15,13 +16,18 @@ use ltod_proto::{
     linker_server::Linker, server_message::Message,
 };
 use ltod_store::Lease;
-use tokio::{sync::mpsc, task::block_in_place, time::timeout};
+use tokio::{sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument;
 
 use self::{download::Held, peer::Peer};
-use crate::{access::Caller, state::State, status};
+use crate::{
+    access::Caller,
+    limits::brief,
+    state::State,
+    status::{self, Cause},
+};
 
 /// Messages that may wait to be sent. Each holds at most a chunk.
 const OUTBOX_CAPACITY: usize = 8;
@@ -38,9 +44,7 @@ impl Linker for LinkService {
     ) -> Result<Response<Self::LinkStream>, Status> {
         let caller = Caller::of(&request)?;
         let open = OpenStream::new(self.0.clone());
-        if self.0.stopping.is_cancelled() {
-            return Err(Status::unavailable("the server is shutting down"));
-        }
+        self.0.check_fit()?;
         let (outbox, replies) = mpsc::channel(OUTBOX_CAPACITY);
         let patience = self.0.limits.client_timeout.into();
         let session = Session {
@@ -52,7 +56,8 @@ impl Linker for LinkService {
         };
         let namespace = &*session.caller.namespace;
         // At the level of errors, so that the id is on every line that is logged at all.
-        let span = tracing::error_span!("link", link_id = session.id, namespace);
+        let (user, peer) = (&*session.caller.user, session.caller.peer());
+        let span = tracing::error_span!("link", link_id = session.id, namespace, user, peer);
         tokio::spawn(session.run().instrument(span).map(|()| drop(open)));
         Ok(Response::new(ReceiverStream::new(replies)))
     }
@@ -83,37 +88,59 @@ struct Session {
 }
 
 impl Session {
-    async fn run(self) {
-        let served = tokio::select! {
-            served = AssertUnwindSafe(self.serve()).catch_unwind() => served,
+    async fn run(mut self) {
+        let cancel = self
+            .state
+            .links
+            .begin(&self.id, &self.caller, self.peer.watch_progress());
+        let served = match self.accept().await {
+            Err(status) => Err(status.into()),
             // Dropping the link's future ends its processes.
-            () = self.peer.gone() => return tracing::info!("cancelled by the client"),
+            Ok(request) => tokio::select! {
+                served = AssertUnwindSafe(self.serve(&request)).catch_unwind() => {
+                    served.unwrap_or_else(|_| Err(Status::internal("the server panicked; see its log").into()))
+                }
+                () = self.peer.gone() => return self.end_cancelled("the client"),
+                () = cancel.cancelled() => {
+                    self.end_cancelled("request");
+                    drop(self.lease);
+                    return self.peer.close(Some(Status::cancelled("the link was cancelled with ltoctl"))).await;
+                }
+            },
         };
-        let failure = match served {
-            Ok(served) => served.err().map(|e| status::of(&e, &self.state)),
-            Err(_) => Some(Status::internal("the server panicked; see its log")),
-        };
-        if let Some(status) = &failure {
-            tracing::warn!(code = ?status.code(), reason = ?status.message(), "failed");
-        }
+        let failure = served.err().map(|error| self.react(&error));
         drop(self.lease);
         self.peer.close(failure).await;
     }
 
-    async fn serve(&self) -> anyhow::Result<()> {
-        let request = self.accept().await?;
-        let held = Held::new(&request)?;
-        let started = Instant::now();
-        let decided = self.decide_in_time(&request, &held).await;
-        if !warming::is_upload_only(&request) {
-            self.count(decided.as_ref().ok());
+    /// Mends what the server can, so that the client's next try fares better.
+    fn react(&self, error: &anyhow::Error) -> Status {
+        let (cause, mut status) = status::of(error);
+        match cause {
+            Cause::DiskFull => self.state.store.make_room(),
+            Cause::Upgrade => self.state.stopping.cancel(),
+            Cause::Internal if !self.state.store.is_in_place() => {
+                status = self.state.check_fit().err().unwrap_or(status);
+            }
+            _ => {}
+        }
+        self.end_refused(cause, &status);
+        status
+    }
+
+    async fn serve(&self, request: &LinkRequest) -> anyhow::Result<()> {
+        let held = Held::new(request)?;
+        let decided = self.decide_in_time(request, &held).await;
+        if !warming::is_upload_only(request) {
+            self.count(decided.as_ref().ok()).await;
         }
         let outcome = decided?;
-        log_outcome(&outcome, started);
+        self.end_with(&outcome);
         self.deliver(outcome, &held).await
     }
 
-    async fn accept(&self) -> Result<LinkRequest, Status> {
+    async fn accept(&mut self) -> Result<LinkRequest, Status> {
+        self.peer.report_phase("starting");
         let client_message::Message::Request(request) = self.peer.receive().await? else {
             return Err(Status::invalid_argument("a link starts with its request"));
         };
@@ -123,9 +150,22 @@ impl Session {
                 request.protocol
             )));
         }
-        let link_id = self.id.clone();
-        let accepted = Message::Accepted(Accepted { link_id });
-        self.peer.send(accepted).await?;
+        if request.from_scratch {
+            self.lease = self.lease.without_records();
+        }
+        let output = request.job.as_ref().and_then(|job| job.value("-o"));
+        self.state
+            .links
+            .name(&self.id, &brief(output.unwrap_or_default().into()));
+        self.state.metrics.handed_over(&request.handovers);
+        let accepted = Accepted {
+            link_id: self.id.clone(),
+            from_scratch: request.from_scratch,
+            namespace: self.caller.namespace.to_string(),
+            toolchain: self.state.executor.identity().link.to_string(),
+            llvm_version: ltod_llvm::llvm_version(),
+        };
+        self.peer.send(Message::Accepted(accepted)).await?;
         Ok(request)
     }
 
@@ -144,35 +184,4 @@ impl Session {
             ))
         })?
     }
-
-    fn count(&self, outcome: Option<&Outcome>) {
-        let linked = outcome.is_some_and(|outcome| outcome.status() == ltod_proto::Status::Linked);
-        let summary = outcome.and_then(|outcome| outcome.summary.as_ref());
-        self.state.stats.update(&self.caller.namespace, |counters| {
-            counters.links += 1;
-            counters.links_failed += u64::from(!linked);
-            counters.saved_ms += summary.map_or(0, |summary| summary.saved_ms);
-            match summary {
-                Some(summary) if summary.result_cache_hit => counters.result_hits += 1,
-                Some(summary) => {
-                    counters.shards += u64::from(summary.shards);
-                    counters.shards_compiled += u64::from(summary.shards_compiled);
-                }
-                None => {}
-            }
-        });
-        block_in_place(|| self.state.stats.save());
-    }
-}
-
-fn log_outcome(outcome: &Outcome, started: Instant) {
-    let summary = outcome.summary.clone().unwrap_or_default();
-    tracing::info!(
-        status = ?outcome.status(),
-        result_cache_hit = summary.result_cache_hit,
-        shards = summary.shards,
-        shards_compiled = summary.shards_compiled,
-        milliseconds = started.elapsed().as_millis() as u64,
-        "finished"
-    );
 }

@@ -84,6 +84,10 @@ impl Peer {
         self.progress.send_replace(progress);
     }
 
+    pub fn watch_progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+
     pub fn report_phase(&self, phase: &str) {
         self.report(Progress {
             phase: phase.into(),

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use ltod_proto::{Chunk, MissingBlob, MissingBlobs, client_message, server_message::Message};
 use ltod_shared::{Digest, wire};
 use ltod_store::{Lease, Upload};
-use tokio::task::block_in_place;
 use tonic::Status;
 
 use super::Session;
@@ -45,7 +44,10 @@ impl Session {
         check: Check,
         arrived: Arrived<'_>,
     ) -> anyhow::Result<()> {
-        let mut missing = block_in_place(|| find_missing(lease, blobs, check))?;
+        let mut missing = self
+            .state
+            .on_disk(|| find_missing(lease, blobs, check))
+            .await?;
         if check == Check::Presence {
             self.count_saved(total_size(blobs) - total_size(&missing));
         }
@@ -70,8 +72,8 @@ impl Session {
         arrived: Arrived<'_>,
     ) -> anyhow::Result<Vec<Declared>> {
         self.peer.report_phase("upload");
-        let incoming: Vec<_> =
-            block_in_place(|| blobs.iter().map(|blob| begin(lease, *blob)).collect());
+        let begin_all = || blobs.iter().map(|blob| begin(lease, *blob)).collect();
+        let incoming: Vec<_> = self.state.on_disk(begin_all).await;
         let blobs = incoming.iter().map(Incoming::request).collect();
         (self.peer.send(Message::Missing(MissingBlobs { blobs }))).await?;
 
@@ -82,9 +84,8 @@ impl Session {
             let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
                 return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
             };
-            again.extend(block_in_place(|| {
-                self.absorb(&mut pending, &chunk, arrived)
-            })?);
+            let absorb = || self.absorb(&mut pending, &chunk, arrived);
+            again.extend(self.state.on_disk(absorb).await?);
         }
         Ok(again)
     }

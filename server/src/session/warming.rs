@@ -1,6 +1,6 @@
 //! Links that only fill the cache.
 
-use ltod_exec::Executor;
+use ltod_exec::Manner;
 use ltod_proto::{Job, LinkRequest, Outcome, Status, Warming};
 use ltod_store::Label;
 
@@ -19,12 +19,14 @@ impl Session {
         job: &Job,
         inputs: &[Declared],
         results: &Results,
+        manner: Manner,
     ) -> anyhow::Result<Outcome> {
         let pinned = !warming.pin.is_empty();
         if pinned {
             self.caller.require_admin("pinning")?;
         }
         let _place = self.state.admission.enter()?;
+        self.state.on_disk(|| self.state.store.prepare()).await?;
         self.fetch(&self.lease, inputs, Check::Presence).await?;
         let ready = match (warming.upload_only, pinned) {
             (true, _) => Some(Outcome {
@@ -33,15 +35,14 @@ impl Session {
             }),
             // Only running the link shows which shards the label is to keep.
             (false, true) => None,
-            (false, false) => self.replay(results, &Held::All).await?,
+            (false, false) => self.replay(job, results, &Held::All).await?,
         };
         let outcome = match ready {
             Some(outcome) => outcome,
             None => {
+                self.peer.report_phase("queued");
                 let _turn = self.state.admission.background_turn().await;
-                let begin = Executor::begin_background;
-                let workspace = self.new_workspace(begin)?;
-                self.link(job, results, workspace, begin).await?
+                self.link(job, results, None, manner).await?
             }
         };
         if pinned && outcome.status() == Status::Linked {

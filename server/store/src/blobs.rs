@@ -7,6 +7,8 @@ use std::{
     path::Path,
 };
 
+use bytes::Bytes;
+use filebuffer::FileBuffer;
 use ltod_shared::Digest;
 
 use crate::{Error, Result, error::if_present, layout::discard};
@@ -19,6 +21,15 @@ pub fn measure(path: &Path) -> Result<Option<(Digest, u64)>> {
         Ok((hasher.finalize().into(), hasher.count()))
     });
     if_present(hashed, path)
+}
+
+/// A large file is mapped, so that it takes no memory of our own. No blob's file ever changes.
+pub fn read(path: &Path) -> io::Result<Bytes> {
+    const LARGEST_COPIED: u64 = 16 << 20;
+    Ok(match fs::metadata(path)?.len() {
+        ..=LARGEST_COPIED => fs::read(path)?.into(),
+        _ => Bytes::from_owner(FileBuffer::open(path)?),
+    })
 }
 
 /// Writes a blob by way of `temporary`, so that `path` never holds a part of it.

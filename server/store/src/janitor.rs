@@ -1,6 +1,7 @@
 //! The thread that does the store's bookkeeping, so that no link waits for it.
 
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
     sync::{
         Arc,
@@ -26,9 +27,13 @@ pub enum Chore {
     Discard(PathBuf),
     Label(String, Label, Vec<EntryId>),
     UploadAbandoned,
+    /// A write has failed, and nobody knows how much it needed.
     DiskFull,
+    /// The disk's reserve is eaten into.
+    DiskLow,
     Recount,
-    Report(String, Sender<Usage>),
+    Report(Sender<BTreeMap<String, Usage>>),
+    Clear(String, Sender<Result<u64>>),
     Close,
 }
 
@@ -37,6 +42,8 @@ pub struct Janitor {
     ledger: Ledger,
     max_size: u64,
     disk_full: bool,
+    /// What the index and the folders took, and when.
+    overhead: (u64, Instant),
     /// Set while all that is over the limit is pinned, so that evicting again is of no use.
     stuck: bool,
 }
@@ -45,6 +52,7 @@ impl Janitor {
     pub fn new(shared: Arc<Shared>, max_size: u64) -> Self {
         Self {
             ledger: Ledger::load(shared.clone()),
+            overhead: (shared.layout.overhead(), Instant::now()),
             shared,
             max_size,
             disk_full: false,
@@ -97,10 +105,13 @@ impl Janitor {
             Chore::UploadAbandoned => upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR),
             Chore::DiskFull => self.disk_full = true,
             Chore::Recount => self.ledger.recount()?,
-            Chore::Report(namespace, reply) => {
+            Chore::DiskLow => self.free(self.shared.layout.shortfall(0)),
+            Chore::Report(reply) => {
+                self.measure_overhead();
                 log_failure(self.tidy());
-                let _ = reply.send(self.ledger.usage(&namespace));
+                let _ = reply.send(self.ledger.totals());
             }
+            Chore::Clear(namespace, reply) => drop(reply.send(self.ledger.clear(&namespace))),
             Chore::Close => {}
         }
         Ok(())
@@ -115,15 +126,28 @@ impl Janitor {
         touched
     }
 
+    fn free(&mut self, bytes: u64) {
+        upload::sweep(&self.shared, 0);
+        self.ledger.free(bytes);
+    }
+
+    fn measure_overhead(&mut self) {
+        self.overhead = (self.shared.layout.overhead(), Instant::now());
+    }
+
     fn tidy(&mut self) -> Result<()> {
         if std::mem::take(&mut self.disk_full) {
-            upload::sweep(&self.shared, 0);
-            self.ledger.make_room();
+            self.free(self.ledger.bytes() / 4 + self.shared.layout.shortfall(0));
         }
         self.ledger.recount_if_in_doubt()?;
-        if self.ledger.bytes() > self.max_size && !self.stuck {
-            let target = self.max_size - self.max_size / SLACK_DIVISOR;
-            self.ledger.shrink_to(target, self.max_size)?;
+        if self.overhead.1.elapsed() > FLUSH_DELAY {
+            self.measure_overhead();
+        }
+        // Evicting does not shrink the index, so that may not crowd out every entry.
+        let limit = self.max_size - self.overhead.0.min(self.max_size / 2);
+        if self.ledger.bytes() > limit && !self.stuck {
+            let target = limit - limit / SLACK_DIVISOR;
+            self.ledger.shrink_to(target, limit)?;
             self.stuck = self.ledger.bytes() > target;
         }
         Ok(())

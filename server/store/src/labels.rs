@@ -1,13 +1,14 @@
 //! Named sets of entries that are evicted only after all others.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Result,
+    Result, Usage,
     entry::EntryId,
     index::{Index, Table},
+    ledger::cost_of,
 };
 
 #[derive(Clone, Debug)]
@@ -41,4 +42,28 @@ pub(crate) fn all_keys(index: &Index) -> Result<HashSet<Vec<u8>>> {
         Ok(())
     })?;
     Ok(keys)
+}
+
+pub(crate) fn list(index: &Index, namespace: &str) -> Result<BTreeMap<String, Usage>> {
+    let (prefix, mut found) = (format!("{namespace}/"), BTreeMap::new());
+    index.scan(Table::Labels, |key, labelled: Option<Labelled>| {
+        if let Some(name) = key.strip_prefix(prefix.as_bytes()) {
+            let keys = labelled.unwrap_or_default().keys;
+            let costs: Vec<_> = keys.iter().filter_map(|key| cost_of(index, key)).collect();
+            let usage = Usage {
+                bytes: costs.iter().sum(),
+                entries: costs.len() as u64,
+            };
+            found.insert(String::from_utf8_lossy(name).into_owned(), usage);
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+pub(crate) fn remove(index: &Index, namespace: &str, name: &str) -> Result<bool> {
+    let key = format!("{namespace}/{name}");
+    let found = index.get::<Labelled>(Table::Labels, key.as_bytes());
+    index.remove(Table::Labels, key.as_bytes())?;
+    index.flush().map(|()| found.is_some())
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -57,6 +57,34 @@ impl Layout {
         }
     }
 
+    /// Whether the folder is still the one that was locked, and not gone or made anew.
+    pub fn is_under(&self, lock: &Lock) -> bool {
+        let (held, found) = (lock.0.metadata(), fs::metadata(self.root.join("lock")));
+        match (held, found) {
+            (Ok(held), Ok(found)) => held.ino() == found.ino(),
+            (_, Err(error)) => error.kind() != std::io::ErrorKind::NotFound,
+            (Err(_), Ok(_)) => true,
+        }
+    }
+
+    /// Release 0.1 named a namespace's folder with its capitals.
+    pub fn rename_old_folders(&self) -> Result<()> {
+        let has_capital = |name: &str| name.contains(|c: char| c.is_ascii_uppercase());
+        for old in children(&self.blobs()).filter(|old| file_name(old).is_some_and(has_capital)) {
+            for path in children(&old).flat_map(|prefix| children(&prefix)) {
+                if let Some(id) = blob_named(&path) {
+                    crate::blobs::install(&path, &self.blob(&id))?;
+                }
+            }
+            discard(&old);
+        }
+        Ok(())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn create_folders(&self) -> Result<()> {
         for folder in [self.blobs(), self.uploads(), self.temporaries()] {
             fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
@@ -72,7 +100,7 @@ impl Layout {
         self.root.join("uploads")
     }
 
-    fn blobs(&self) -> PathBuf {
+    pub fn blobs(&self) -> PathBuf {
         self.root.join("blobs")
     }
 
@@ -82,12 +110,12 @@ impl Layout {
 
     pub fn blob(&self, id: &EntryId) -> PathBuf {
         let hex = id.digest.to_string();
-        let relative = format!("blobs/{}/{}/{hex}", id.namespace, &hex[..2]);
+        let relative = format!("blobs/{}/{}/{hex}", folder_name(&id.namespace), &hex[..2]);
         self.root.join(relative)
     }
 
     pub fn upload(&self, id: &EntryId) -> PathBuf {
-        let name = format!("{}.{}", id.digest, id.namespace);
+        let name = format!("{}.{}", id.digest, folder_name(&id.namespace));
         self.uploads().join(name)
     }
 
@@ -119,8 +147,28 @@ fn blob_named(path: &Path) -> Option<EntryId> {
     Some(EntryId {
         kind: Kind::Blob,
         digest: file_name(path)?.parse().ok()?,
-        namespace: file_name(path.parent()?.parent()?)?.into(),
+        namespace: namespace_of(file_name(path.parent()?.parent()?)?).into(),
     })
+}
+
+/// `iOS` is `i+o+s`, since a Mac's disk takes `iOS` and `ios` for one folder.
+fn folder_name(namespace: &str) -> String {
+    let mut name = String::with_capacity(namespace.len());
+    for letter in namespace.chars() {
+        name.extend(letter.is_ascii_uppercase().then_some('+'));
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
+
+fn namespace_of(folder: &str) -> String {
+    let mut parts = folder.split('+');
+    let mut namespace = parts.next().unwrap_or_default().to_owned();
+    for mut letters in parts.map(str::chars) {
+        namespace.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        namespace.extend(letters);
+    }
+    namespace
 }
 
 fn file_name(path: &Path) -> Option<&str> {
@@ -148,6 +196,14 @@ pub fn discard(path: &Path) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn namespaces_that_differ_in_case_have_folders_that_differ_in_more() {
+        for (namespace, folder) in [("ios", "ios"), ("iOS", "i+o+s"), ("Ios-2", "+ios-2")] {
+            assert_eq!(folder_name(namespace), folder);
+            assert_eq!(namespace_of(folder), namespace);
+        }
+    }
 
     #[test]
     fn a_copy_of_the_descriptor_does_not_keep_the_lock() {

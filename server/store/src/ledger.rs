@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -11,15 +11,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result, Shared,
+    disk::in_blocks,
     entry::{EntryId, Kind},
-    index::Table,
+    index::{Index, Table},
     labels,
     layout::discard,
     records::Record,
 };
 
 /// Present only while the store is closed, so its absence means that the last run was cut short.
-const TOTALS_NOTE: &[u8] = b"store/totals";
+const TOTALS_NOTE: &[u8] = b"store/blocks";
+/// Release 0.1's, in bytes. It must not outlive a run, in case that release opens the store again.
+const OLD_TOTALS_NOTE: &[u8] = b"store/totals";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
@@ -34,6 +37,19 @@ struct Row {
     size: u64,
 }
 
+/// What the entry with this key takes of the disk, if it is stored.
+pub(crate) fn cost_of(index: &Index, key: &[u8]) -> Option<u64> {
+    let row: Row = index.get(Table::Entries, key)?;
+    Some(cost(&EntryId::from_key(key)?, row.size))
+}
+
+fn cost(id: &EntryId, size: u64) -> u64 {
+    match id.kind {
+        Kind::Blob => in_blocks(size),
+        Kind::Record => size,
+    }
+}
+
 pub struct Ledger {
     shared: Arc<Shared>,
     totals: BTreeMap<String, Usage>,
@@ -44,9 +60,16 @@ pub struct Ledger {
 impl Ledger {
     pub fn load(shared: Arc<Shared>) -> Self {
         let totals = shared.index.get(Table::Notes, TOTALS_NOTE);
-        let taken = shared.index.remove(Table::Notes, TOTALS_NOTE);
+        let take = |note| shared.index.remove(Table::Notes, note);
+        let is_latest = shared
+            .index
+            .get::<BTreeMap<String, Usage>>(Table::Notes, OLD_TOTALS_NOTE)
+            .is_none();
+        let taken = take(TOTALS_NOTE).and_then(|()| take(OLD_TOTALS_NOTE));
         Self {
-            exact: taken.and_then(|()| shared.index.flush()).is_ok() && totals.is_some(),
+            exact: taken.and_then(|()| shared.index.flush()).is_ok()
+                && totals.is_some()
+                && is_latest,
             totals: totals.unwrap_or_default(),
             shared,
         }
@@ -60,8 +83,8 @@ impl Ledger {
         index.flush()
     }
 
-    pub fn usage(&self, namespace: &str) -> Usage {
-        self.totals.get(namespace).copied().unwrap_or_default()
+    pub fn totals(&self) -> BTreeMap<String, Usage> {
+        self.totals.clone()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -94,6 +117,7 @@ impl Ledger {
             .index
             .scan(Table::Entries, |key, row: Option<Row>| {
                 let Row { used, size } = row.unwrap_or_default();
+                let size = EntryId::from_key(key).map_or(0, |id| cost(&id, size));
                 candidates.push((labelled.contains(key), used, size, key.to_vec()));
                 Ok(())
             })?;
@@ -112,37 +136,48 @@ impl Ledger {
             // Held throughout, since a lease pins an entry before it looks for it.
             let pins = shared.pins.lock();
             if !pins.holds(&id) {
-                match id.kind {
-                    Kind::Blob => discard(&shared.layout.blob(&id)),
-                    Kind::Record => shared.index.remove(Table::Records, &id.to_key())?,
-                }
-                self.forget(&id)?;
+                self.remove(&id)?;
+                shared.evicted_entries.fetch_add(1, Ordering::Relaxed);
+                shared.evicted_bytes.fetch_add(size, Ordering::Relaxed);
                 labelled_bytes -= if labelled { size } else { 0 };
             }
         }
         Ok(())
     }
 
-    /// Frees a quarter of the store after the disk has filled.
-    pub fn make_room(&mut self) {
-        let target = self.bytes() - self.bytes() / 4;
+    /// Gives the disk this many bytes back, whatever the limit.
+    pub fn free(&mut self, bytes: u64) {
+        let target = self.bytes().saturating_sub(bytes);
         if self.shrink_to(target, target).is_err() {
-            self.discard_oldest_files();
+            let pins = self.shared.pins.lock();
+            (self.shared.layout).discard_oldest_blobs(bytes, |id| !pins.holds(id));
+            self.exact = false;
         }
     }
 
-    /// On a full disk the index may not even open, which leaves the files' own times to go by.
-    fn discard_oldest_files(&mut self) {
-        let mut files: Vec<_> = (self.shared.layout.blob_files())
-            .filter_map(|(path, id)| Some((fs::metadata(path).ok()?.modified().ok()?, id?)))
-            .collect();
-        files.sort_unstable_by_key(|(modified, _)| *modified);
-        let pins = self.shared.pins.lock();
-        let unpinned = files.iter().filter(|(_, id)| !pins.holds(id));
-        for (_, id) in unpinned.take(files.len().div_ceil(4)) {
-            discard(&self.shared.layout.blob(id));
+    /// A running link can do without any record, but not without its blobs.
+    pub fn clear(&mut self, namespace: &str) -> Result<u64> {
+        self.recount_if_in_doubt()?;
+        let (shared, before) = (self.shared.clone(), self.bytes());
+        for name in labels::list(&shared.index, namespace)?.keys() {
+            labels::remove(&shared.index, namespace, name)?;
         }
-        self.exact = false;
+        shared.index.scan(Table::Entries, |key, _: Option<Row>| {
+            let pins = shared.pins.lock();
+            let id = EntryId::from_key(key).filter(|id| *id.namespace == *namespace);
+            let id = id.filter(|id| id.kind == Kind::Record || !pins.holds(id));
+            id.map_or(Ok(()), |id| self.remove(&id))
+        })?;
+        shared.index.flush()?;
+        Ok(before - self.bytes())
+    }
+
+    fn remove(&mut self, id: &EntryId) -> Result<()> {
+        match id.kind {
+            Kind::Blob => discard(&self.shared.layout.blob(id)),
+            Kind::Record => self.shared.index.remove(Table::Records, &id.to_key())?,
+        }
+        self.forget(id)
     }
 
     /// Recounts the store if a crash or a failure of the index has left the ledger in doubt.
@@ -207,13 +242,13 @@ impl Ledger {
 
     fn count(&mut self, id: &EntryId, size: u64) {
         let usage = self.totals.entry(id.namespace.to_string()).or_default();
-        usage.bytes += size;
+        usage.bytes += cost(id, size);
         usage.entries += 1;
     }
 
     fn uncount(&mut self, id: &EntryId) {
         if let Some((row, usage)) = self.row(id).zip(self.totals.get_mut(&*id.namespace)) {
-            usage.bytes = usage.bytes.saturating_sub(row.size);
+            usage.bytes = usage.bytes.saturating_sub(cost(id, row.size));
             usage.entries = usage.entries.saturating_sub(1);
         }
     }

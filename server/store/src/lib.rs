@@ -3,6 +3,7 @@
 //! Every call blocks. `docs/store.md` describes the format.
 
 mod blobs;
+mod disk;
 mod entry;
 mod error;
 mod index;
@@ -18,8 +19,13 @@ mod upload;
 mod verify;
 
 use std::{
+    collections::BTreeMap,
     path::Path,
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+        mpsc,
+    },
     thread,
 };
 
@@ -75,8 +81,10 @@ struct Shared {
     index: Index,
     pins: Mutex<Pins>,
     uploads: upload::Claims,
+    evicted_entries: AtomicU64,
+    evicted_bytes: AtomicU64,
     /// Last, so that the next process finds the index closed.
-    _lock: layout::Lock,
+    lock: layout::Lock,
 }
 
 impl Store {
@@ -87,16 +95,31 @@ impl Store {
     pub fn open(dir: impl AsRef<Path>, options: Options) -> Result<Self> {
         let layout = Layout::new(dir.as_ref())?;
         let lock = layout.lock()?;
+        // The index cannot open on a full disk, and without it nothing would ever be evicted.
+        if layout.shortfall(0) > 0 {
+            layout.leftovers().for_each(|path| layout::discard(&path));
+        }
+        let shortfall = layout.shortfall(0);
+        if shortfall > 0 && options.max_size < u64::MAX {
+            tracing::warn!("the disk is full; removing the oldest blobs");
+            layout.discard_oldest_blobs(shortfall, |_| true);
+        }
         layout.create_folders()?;
+        layout.rename_old_folders()?;
         let shared = Arc::new(Shared {
             index: Index::open(layout.index())?,
             layout,
             pins: Mutex::default(),
             uploads: upload::Claims::default(),
-            _lock: lock,
+            evicted_entries: AtomicU64::new(0),
+            evicted_bytes: AtomicU64::new(0),
+            lock,
         });
         let (chores, queue) = mpsc::channel();
         let janitor = Janitor::new(shared.clone(), options.max_size);
+        if shortfall > 0 {
+            let _ = chores.send(Chore::Recount);
+        }
         let janitor = thread::Builder::new()
             .name("janitor".into())
             .spawn(move || janitor.run(&queue))
@@ -116,9 +139,55 @@ impl Store {
 
     /// What `namespace` holds, once the leases dropped so far have been cleaned up after.
     pub fn usage(&self, namespace: &str) -> Usage {
-        let (reply, answer) = mpsc::channel();
-        self.assign(Chore::Report(namespace.into(), reply));
-        answer.recv().unwrap_or_default()
+        self.usage_by_namespace()
+            .remove(namespace)
+            .unwrap_or_default()
+    }
+
+    pub fn usage_by_namespace(&self) -> BTreeMap<String, Usage> {
+        self.ask(Chore::Report).unwrap_or_default()
+    }
+
+    /// What has been evicted since the store was opened.
+    pub fn evicted(&self) -> Usage {
+        Usage {
+            bytes: self.shared().evicted_bytes.load(Ordering::Relaxed),
+            entries: self.shared().evicted_entries.load(Ordering::Relaxed),
+        }
+    }
+
+    /// The labels of `namespace`, with what each keeps.
+    pub fn labels(&self, namespace: &str) -> Result<BTreeMap<String, Usage>> {
+        labels::list(&self.shared().index, namespace)
+    }
+
+    /// Returns whether there was such a label.
+    pub fn remove_label(&self, namespace: &str, name: &str) -> Result<bool> {
+        // One that is still on its way would come back.
+        self.ask(Chore::Report);
+        labels::remove(&self.shared().index, namespace, name)
+    }
+
+    /// Removes the namespace's labels and records, and those of its blobs that no lease holds.
+    /// Returns the bytes freed.
+    pub fn clear(&self, namespace: &str) -> Result<u64> {
+        let freed = self.ask(|reply| Chore::Clear(namespace.into(), reply));
+        freed.unwrap_or_else(|| Err(Error::Index("the janitor is gone".into())))
+    }
+
+    /// Whether the store's folder is still there. Once it is not, only a new start helps.
+    pub fn is_in_place(&self) -> bool {
+        self.shared().layout.is_under(&self.shared().lock)
+    }
+
+    /// Before a link: puts back any empty folder that a cleaner took, and evicts on a full disk.
+    pub fn prepare(&self) -> Result<()> {
+        let layout = &self.shared().layout;
+        if layout.shortfall(0) > 0 {
+            self.assign(Chore::DiskLow);
+            self.ask(Chore::Report);
+        }
+        layout.create_folders()
     }
 
     /// Returns once every record written so far would survive the death of this process.
@@ -147,6 +216,13 @@ impl Store {
 
     fn shared(&self) -> &Shared {
         &self.0.shared
+    }
+
+    /// Waits for the janitor to get to it.
+    fn ask<T>(&self, chore: impl FnOnce(mpsc::Sender<T>) -> Chore) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.assign(chore(reply));
+        answer.recv().ok()
     }
 
     fn assign(&self, chore: Chore) {

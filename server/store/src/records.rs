@@ -35,6 +35,9 @@ impl Record {
 impl Lease {
     /// What was remembered under `key`, unless it has been evicted or damaged since.
     pub fn recall<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>> {
+        if !self.has_records {
+            return Ok(None);
+        }
         let id = self.pin(Kind::Record, key.0);
         let stored = self.shared().index.get(Table::Records, &id.to_key());
         let payload = match stored.or_else(|| self.fetch_record(id)) {
@@ -46,6 +49,9 @@ impl Lease {
     }
 
     pub fn remember<T: Serialize>(&self, key: &Key, value: &T) -> Result<()> {
+        if !self.has_records {
+            return Ok(());
+        }
         let id = self.pin(Kind::Record, key.0);
         let payload = postcard::to_stdvec(value)?;
         let record = if payload.len() > MAX_INLINE_BYTES {

@@ -23,8 +23,12 @@ fn key(name: &str) -> Key {
     Key::builder(name).finish()
 }
 
-fn kilobyte(fill: u8) -> [u8; 1000] {
-    [fill; 1000]
+/// So large that the index does not matter.
+const UNIT: u64 = 8 << 20;
+
+/// A byte less, which the disk rounds up.
+fn unit(fill: u8) -> Vec<u8> {
+    vec![fill; UNIT as usize - 1]
 }
 
 fn blob_path(dir: &Path, digest: &Digest) -> PathBuf {
@@ -80,14 +84,14 @@ fn a_damaged_blob_is_dropped_and_can_be_stored_again() {
 #[test]
 fn eviction_takes_the_least_recently_used_but_spares_what_is_leased() {
     let dir = TempDir::new().unwrap();
-    let store = open_with_limit(dir.path(), 4500);
+    let store = open_with_limit(dir.path(), 19 * UNIT / 4);
     let running = store.lease(TEAM);
-    let mut digests = vec![running.put(&kilobyte(0)).unwrap()];
-    digests.extend((1..4).map(|fill| store.lease(TEAM).put(&kilobyte(fill)).unwrap()));
+    let mut digests = vec![running.put(&unit(0)).unwrap()];
+    digests.extend((1..4).map(|fill| store.lease(TEAM).put(&unit(fill)).unwrap()));
     store.lease(TEAM).touch(&digests[1]);
-    digests.push(store.lease(TEAM).put(&kilobyte(4)).unwrap());
+    digests.push(store.lease(TEAM).put(&unit(4)).unwrap());
 
-    assert_eq!(store.usage(TEAM).bytes, 4000);
+    assert_eq!(store.usage(TEAM).bytes, 4 * UNIT);
     let kept = digests.iter().map(|d| blob_path(dir.path(), d).exists());
     assert_eq!(kept.collect::<Vec<_>>(), [true, true, false, true, true]);
 }
@@ -95,37 +99,37 @@ fn eviction_takes_the_least_recently_used_but_spares_what_is_leased() {
 #[test]
 fn a_label_keeps_its_latest_run_as_long_as_that_fits() {
     let dir = TempDir::new().unwrap();
-    let store = open_with_limit(dir.path(), 3500);
+    let store = open_with_limit(dir.path(), 15 * UNIT / 4);
     let keep = |run, fill| {
         let lease = store.lease(TEAM);
-        let digest = lease.put(&kilobyte(fill)).unwrap();
+        let digest = lease.put(&unit(fill)).unwrap();
         let name = "main".into();
         lease.keep_as(Label { name, run });
         digest
     };
     let digests = [keep(1, 0), keep(2, 1), keep(2, 2)];
     let flood = store.lease(TEAM);
-    (10..15).for_each(|fill| drop(flood.put(&kilobyte(fill))));
-    assert_eq!(store.usage(TEAM).bytes, 7000);
+    (10..15).for_each(|fill| drop(flood.put(&unit(fill))));
+    assert_eq!(store.usage(TEAM).bytes, 7 * UNIT);
     drop(flood);
-    assert_eq!(store.usage(TEAM).bytes, 3000);
+    assert_eq!(store.usage(TEAM).bytes, 3 * UNIT);
     let kept = digests.map(|digest| blob_path(dir.path(), &digest).exists());
     assert_eq!(kept, [false, true, true]);
 
     let latest = [keep(2, 3), keep(2, 4)];
-    assert_eq!(store.usage(TEAM).bytes, 3000);
+    assert_eq!(store.usage(TEAM).bytes, 3 * UNIT);
     assert!(blob_path(dir.path(), &latest[1]).exists());
 }
 
 #[test]
 fn a_link_may_outgrow_the_cache_until_it_ends() {
     let dir = TempDir::new().unwrap();
-    let store = open_with_limit(dir.path(), 1500);
+    let store = open_with_limit(dir.path(), 7 * UNIT / 4);
     let lease = store.lease(TEAM);
-    (0..5).for_each(|fill| drop(lease.put(&kilobyte(fill))));
-    assert_eq!(store.usage(TEAM).bytes, 5000);
+    (0..5).for_each(|fill| drop(lease.put(&unit(fill))));
+    assert_eq!(store.usage(TEAM).bytes, 5 * UNIT);
     drop(lease);
-    assert_eq!(store.usage(TEAM).bytes, 1000);
+    assert_eq!(store.usage(TEAM).bytes, UNIT);
 }
 
 #[test]
@@ -169,12 +173,12 @@ fn a_store_is_open_in_one_place_at_a_time() {
 #[test]
 fn an_index_that_cannot_be_opened_is_rebuilt_from_the_files() {
     let dir = TempDir::new().unwrap();
-    let digest = open(dir.path()).lease(TEAM).put(&kilobyte(1)).unwrap();
+    let digest = open(dir.path()).lease(TEAM).put(&unit(1)).unwrap();
     fs::write(dir.path().join("v1/index/conf"), [0xff; 100]).unwrap();
 
     let store = open(dir.path());
     assert!(dir.path().join("v1/index.damaged/conf").exists());
-    assert_eq!(store.usage(TEAM).bytes, 1000);
+    assert_eq!(store.usage(TEAM).bytes, UNIT);
     assert!(store.lease(TEAM).read(&digest).unwrap().is_some());
 }
 
@@ -213,7 +217,7 @@ fn a_flipped_bit_in_the_index_loses_records_but_never_changes_one() {
 fn verify_removes_damage_and_strays() {
     let dir = TempDir::new().unwrap();
     let store = open(dir.path());
-    let digests = [1, 2].map(|fill| store.lease(TEAM).put(&kilobyte(fill)).unwrap());
+    let digests = [1, 2].map(|fill| store.lease(TEAM).put(&unit(fill)).unwrap());
     flip_bit(&blob_path(dir.path(), &digests[0]), 77);
     fs::write(blob_path(dir.path(), &digests[1]).with_file_name("x"), "").unwrap();
 
@@ -224,7 +228,7 @@ fn verify_removes_damage_and_strays() {
         ..Findings::default()
     };
     assert_eq!(store.verify().unwrap(), expected);
-    assert_eq!(store.usage(TEAM).bytes, 1000);
+    assert_eq!(store.usage(TEAM).bytes, UNIT);
     (expected.damaged_blobs, expected.stray_files) = (0, 0);
     assert_eq!(store.verify().unwrap(), expected);
 }

@@ -46,6 +46,13 @@ pub struct OptionSpec {
     pub help: &'static str,
 }
 
+impl OptionSpec {
+    /// Whether the file that it reads is text, and not bytes to be taken as they are.
+    pub fn reads_text(&self) -> bool {
+        !matches!(self.name, "-sectcreate" | "--irpgo-profile=")
+    }
+}
+
 /// Every option, in the table's order.
 pub fn options() -> &'static [OptionSpec] {
     &TABLE.options

@@ -80,3 +80,14 @@ impl Demand {
         Self { rank, memory }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_long_units_leave_their_link_order() {
+        assert_eq!(length_class(1), length_class(7999));
+        assert!(length_class(7999) < length_class(8000));
+    }
+}

@@ -49,11 +49,15 @@ struct Queue {
     waiting: BTreeMap<Place, Ticket>,
     /// When the link joined, or last started a job.
     served: u64,
+    /// What its processes held when they were last measured, idle ones included.
+    measured: u64,
 }
 
 pub(super) struct Policy {
     cores: usize,
     memory: u64,
+    /// The part of that which the server's own process holds.
+    server_memory: u64,
     links: HashMap<LinkId, Queue>,
     running: HashMap<JobId, Ticket>,
     /// Counts events, which names them and orders them.
@@ -65,6 +69,7 @@ impl Policy {
         Self {
             cores,
             memory,
+            server_memory: 0,
             links: HashMap::new(),
             running: HashMap::new(),
             clock: 0,
@@ -77,6 +82,7 @@ impl Policy {
             urgency,
             waiting: BTreeMap::new(),
             served,
+            measured: 0,
         };
         self.links.insert(LinkId(served), queue);
         LinkId(served)
@@ -109,13 +115,20 @@ impl Policy {
         if self.running.len() >= self.cores {
             return None;
         }
-        let ticket = self.next_in_line().filter(|next| self.fits(next.demand))?;
+        let ticket = self.next_in_line().filter(|next| self.fits(next))?;
         let now = self.tick();
         let queue = self.links.get_mut(&ticket.link)?;
         queue.waiting.remove(&ticket.place());
         queue.served = now;
         self.running.insert(ticket.id, ticket);
         Some(ticket.id)
+    }
+
+    pub fn note_memory(&mut self, link: LinkId, measured: u64, server_memory: u64) {
+        self.server_memory = server_memory;
+        if let Some(queue) = self.links.get_mut(&link) {
+            queue.measured = measured;
+        }
     }
 
     pub fn cores_of(&self, link: LinkId) -> usize {
@@ -140,10 +153,18 @@ impl Policy {
         Some(ticket)
     }
 
-    /// A job larger than the pool runs alone.
-    fn fits(&self, demand: Demand) -> bool {
-        let taken: u64 = self.running.values().map(|job| job.demand.memory).sum();
-        self.running.is_empty() || taken + demand.memory <= self.memory
+    /// A link counts with its jobs' estimates or with what it holds, whichever is more. A job
+    /// larger than the pool runs alone.
+    fn fits(&self, next: &Ticket) -> bool {
+        let mut estimates = HashMap::<_, u64>::new();
+        for job in self.running.values().chain([next]) {
+            *estimates.entry(job.link).or_default() += job.demand.memory;
+        }
+        let estimate = |link| estimates.get(link).copied().unwrap_or(0);
+        let beyond =
+            (self.links.iter()).map(|(link, queue)| queue.measured.saturating_sub(estimate(link)));
+        let taken: u64 = estimates.values().copied().chain(beyond).sum();
+        self.running.is_empty() || self.server_memory + taken <= self.memory
     }
 
     fn tick(&mut self) -> u64 {

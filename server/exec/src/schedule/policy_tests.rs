@@ -137,3 +137,18 @@ fn any_history_keeps_the_limits_and_runs_every_job() {
         }
     }
 }
+
+#[test]
+fn the_servers_own_memory_and_idle_workers_leave_less_for_jobs() {
+    let demand = Demand {
+        rank: Rank::Serial,
+        memory: 30,
+    };
+    for (idle_workers, server, started) in [(0, 0, 3), (0, 20, 2), (45, 0, 1), (0, 500, 1)] {
+        let mut policy = Policy::new(8, 100);
+        let [busy, idle] = [(); 2].map(|()| policy.join(Urgency::Awaited));
+        policy.note_memory(idle, idle_workers, server);
+        (0..8).for_each(|_| _ = policy.submit(busy, demand));
+        assert_eq!(std::iter::from_fn(|| policy.start_next()).count(), started);
+    }
+}

@@ -80,6 +80,12 @@ impl Account {
         self.link.0
     }
 
+    pub fn note_memory(&self, of_link: u64, of_server: u64) {
+        let mut state = self.pool.0.lock();
+        state.policy.note_memory(self.link, of_link, of_server);
+        state.wake_started();
+    }
+
     pub fn is_running(&self) -> bool {
         self.pool.0.lock().policy.cores_of(self.link) > 0
     }

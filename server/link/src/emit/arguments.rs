@@ -100,7 +100,9 @@ fn spell(flag: &Flag, objects: &[Staged], stage: &mut Stage) -> Result<Vec<Strin
     let mut values = flag.values.clone();
     if let Some(at) = flag.spec.reads {
         let named = Named::shown(&values[at]);
-        values[at] = if name == "-order_file" {
+        values[at] = if let Some(digest) = &flag.data {
+            stage.blob(named, digest)?
+        } else if name == "-order_file" {
             stage.bytes(named, &order_file::translate(&flag.contents, objects))?
         } else if name.ends_with("_list") {
             let lines: Vec<_> = ld64::lines(&flag.contents).collect();

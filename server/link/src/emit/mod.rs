@@ -8,6 +8,7 @@ mod arguments;
 mod class_stubs;
 mod delivery;
 mod folding;
+mod image;
 mod lists;
 mod map;
 mod messages;
@@ -33,6 +34,7 @@ pub use stage::Owner;
 
 use self::{
     folding::Guarded,
+    image::Image,
     messages::Translator,
     stage::{Named, Stage},
 };
@@ -132,7 +134,11 @@ pub async fn emit(
     let mut arguments = block_in_place(|| stage_inputs(program, guarded, &mut stage, workspace))?;
     arguments.extend(["-o", &binary, "-map", &map].map(Into::into));
     let arguments = arguments.into_iter().map(OsString::from).collect();
-    let run = workspace.executor.emit(arguments).await?;
+    let run = workspace.executor.emit(arguments).await;
+    if !run.as_ref().is_ok_and(|run| run.status.success()) {
+        block_in_place(|| stage.check_room())?;
+    }
+    let run = run?;
 
     let translator = Translator {
         program,
@@ -153,9 +159,9 @@ pub async fn emit(
     );
     block_in_place(|| {
         let scratch = workspace.lease.scratch();
-        let mut contents = fs::read(scratch.join(&binary))?;
+        let mut image = Image::open(scratch.join(&binary))?;
         let (has_debug_map, described) = rayon::join(
-            || patch::restore_debug_map(&mut contents, &stage),
+            || patch::restore_debug_map(&mut image.bytes, &stage),
             || {
                 describe(
                     &fs::read(scratch.join(map))?,
@@ -166,11 +172,14 @@ pub async fn emit(
             },
         );
         let mut emitted = described?;
-        let mended = delivery::check(&mut contents, program, &emitted.layout)?;
+        let mended = delivery::check(&mut image.bytes, program, &emitted.layout)?;
         if has_debug_map? || mended.is_some() {
-            patch::sign_again(&mut contents, mended)?;
+            image.save_from(mended)?;
         }
-        (emitted.outputs).insert(0, workspace.output(OutputKind::Binary, contents)?);
+        (emitted.outputs).insert(
+            0,
+            workspace.output_from_file(OutputKind::Binary, &image.path)?,
+        );
         Ok(Some(emitted))
     })
 }

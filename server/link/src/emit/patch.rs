@@ -139,14 +139,18 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
     Ok(changed)
 }
 
-/// An ad-hoc signature is only a hash of each page. Those before the symbols have not changed,
-/// unless from `earlier` on.
-pub fn sign_again(binary: &mut [u8], earlier: Option<usize>) -> Result<()> {
-    let (mut directory, mut first_changed) = (None, 0);
+pub fn start_of_symbols(binary: &[u8]) -> Result<usize> {
+    let table = commands(binary)?
+        .into_iter()
+        .find_map(|it| it.symtab().ok()?.copied());
+    Ok(table.map_or(0, |it| it.symoff.get(LE).min(it.stroff.get(LE)) as usize))
+}
+
+/// An ad-hoc signature is only a hash of each page. The ranges hold whole pages.
+pub fn sign_again(binary: &mut [u8], changed: &[std::ops::Range<usize>]) -> Result<()> {
+    let mut directory = None;
     for command in commands(binary)? {
-        if let Some(table) = command.symtab()? {
-            first_changed = table.symoff.get(LE).min(table.stroff.get(LE)) as usize;
-        } else if command.cmd() == macho::LC_CODE_SIGNATURE {
+        if command.cmd() == macho::LC_CODE_SIGNATURE {
             let signature = command.data::<macho::LinkeditDataCommand<LE>>()?;
             for blob in signature.code_signature(LE, &*binary)?.blobs() {
                 let blob = blob?;
@@ -167,9 +171,10 @@ pub fn sign_again(binary: &mut [u8], earlier: Option<usize>) -> Result<()> {
     let (code, hashes) = binary.split_at_mut((start + header.hash_offset.get(BE)) as usize);
     let pages = code[..header.code_limit.get(BE) as usize].chunks(page_size);
     let hashes = hashes.chunks_exact_mut(Sha256::output_size());
-    let first_changed = earlier.unwrap_or(first_changed);
-    for (page, hash) in pages.zip(hashes).skip(first_changed / page_size) {
-        hash.copy_from_slice(&Sha256::digest(page));
+    for (start, (page, hash)) in (0..).step_by(page_size).zip(pages.zip(hashes)) {
+        if changed.iter().any(|range| range.contains(&start)) {
+            hash.copy_from_slice(&Sha256::digest(page));
+        }
     }
     Ok(())
 }

@@ -2,15 +2,20 @@
 
 use std::{fs, io, sync::LazyLock};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use ltod_exec::{Host, ThisHost};
 use ltod_shared::{Digest, Key};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use crate::{error::unsupported, read::ObjectId, workspace::Workspace};
+use crate::{BlobLost, error::unsupported, read::ObjectId, workspace::Workspace};
 
-/// A token must fit in a path, even after the scratch folder.
-const LONGEST_DEBUG_NAME: usize = 3000;
+/// A token must fit in a path.
+const LONGEST_DEBUG_NAME: usize = match ThisHost::LONGEST_PATH {
+    4096.. => 3000,
+    // No longer name would open on such a host either. The token is used as it is, from that folder.
+    limit => limit - 1,
+};
 
 pub static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:\./+)?(?<file>ltod-[0-9a-f]{16}\.o)").unwrap());
@@ -68,7 +73,10 @@ impl<'a> Stage<'a> {
     pub fn blob(&mut self, named: Named, digest: &Digest) -> Result<String> {
         let (file, token) = self.reserve(named)?;
         let path = self.workspace.lease.scratch().join(file);
-        fs::hard_link(self.workspace.stage(digest)?, path)?;
+        ensure!(
+            self.workspace.lease.stage(digest, &path)?,
+            BlobLost(*digest)
+        );
         Ok(token)
     }
 
@@ -77,6 +85,17 @@ impl<'a> Stage<'a> {
         let (file, token) = self.reserve(named)?;
         fs::write(self.workspace.lease.scratch().join(file), contents)?;
         Ok(token)
+    }
+
+    /// The emitter fails alike for many causes, so the disk is asked whether the output had room.
+    pub fn check_room(&self) -> Result<()> {
+        let lease = &self.workspace.lease;
+        let size = |file| fs::metadata(lease.scratch().join(file)).map_or(0, |it| it.len());
+        ensure!(
+            lease.has_room_for(self.files.keys().map(size).sum()),
+            ltod_store::Error::Full
+        );
+        Ok(())
     }
 
     /// The first token in `text`.

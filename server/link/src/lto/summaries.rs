@@ -98,7 +98,7 @@ fn recall(workspace: &Workspace, module: &Digest) -> Result<Option<Record>> {
 
 async fn make(workspace: Workspace, module: Digest) -> Result<Record> {
     let key = key(&workspace, &module);
-    let _turn = workspace.executor.take_turn(key).await;
+    let turn = workspace.executor.take_turn(key).await;
     if let Some(record) = block_in_place(|| recall(&workspace, &module))? {
         return Ok(record);
     }
@@ -106,7 +106,7 @@ async fn make(workspace: Workspace, module: Digest) -> Result<Record> {
     let size = workspace.lease.local_size(&module)?.unwrap_or(0);
     let request = Request::Summarize(module.to_string());
     let cost = size / BYTES_PER_INSTRUCTION + 1;
-    let done = workspace.executor.run(&request, cost).await?;
+    let done = workspace.executor.run(&request, cost, Some(&turn)).await?;
     let (summary, details, slim) = match done.reply {
         Reply::Summarized {
             summary,

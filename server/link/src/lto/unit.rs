@@ -111,9 +111,9 @@ impl Unit {
             workspace: workspace.clone(),
             substitutions: self.substitutions,
         });
-        let (mut _turn, mut known) = (None, None);
+        let (mut turn, mut known) = (None, None);
         if let Some(key) = self.key {
-            _turn = Some(workspace.executor.take_turn(key).await);
+            turn = Some(workspace.executor.take_turn(key).await);
             let restorer = restorer.clone();
             known = spawn_blocking(move || restorer.look_up(&key)).await??;
         }
@@ -125,7 +125,10 @@ impl Unit {
                 let (files, stager) = (files.collect::<Result<Vec<_>, _>>()?, workspace.clone());
                 spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it)))
                     .await??;
-                let done = workspace.executor.run(&request, self.cost).await?;
+                let done = workspace
+                    .executor
+                    .run(&request, self.cost, turn.as_ref())
+                    .await?;
                 let compiled = match done.reply {
                     Reply::Compiled(compiled) => compiled,
                     Reply::Failed(why) => bail!(Rejected(restorer.text(&why))),

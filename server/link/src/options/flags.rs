@@ -3,7 +3,11 @@
 use anyhow::Result;
 use bytes::Bytes;
 use ltod_proto::{Blob, Job};
-use ltod_shared::ld64::{self, Fate, OptionSpec};
+use ltod_shared::{
+    Digest,
+    ld64::{self, Fate, OptionSpec},
+    wire,
+};
 
 use super::patterns;
 use crate::error::{failed, unsupported};
@@ -14,8 +18,10 @@ pub struct Flag {
     pub spec: &'static OptionSpec,
     /// As many as the option takes.
     pub values: Vec<String>,
-    /// The file that the option reads, or nothing.
+    /// The list that the option reads, or nothing.
     pub contents: Bytes,
+    /// Any other file that it reads. Only the emitter looks into that, and it may be huge.
+    pub data: Option<Digest>,
 }
 
 pub struct Flags(Vec<Flag>);
@@ -78,10 +84,13 @@ fn check(flag: &ltod_proto::Flag, job: &Job, read: &ReadBlob) -> Result<Flag> {
     if malformed {
         return Err(failed(format!("malformed option, not {}", spec.usage)));
     }
-    let contents = flag.file.as_ref().map(read).transpose()?;
+    let file = flag.file.as_ref();
+    let contents = file.filter(|_| spec.reads_text()).map(read).transpose()?;
+    let data = file.filter(|_| !spec.reads_text()).map(wire::digest_of);
     Ok(Flag {
         spec,
         values: flag.values.clone(),
         contents: contents.unwrap_or_default(),
+        data: data.transpose()?,
     })
 }

@@ -4,6 +4,7 @@ mod flags;
 mod lto;
 mod patterns;
 mod target;
+mod wildcards;
 
 use anyhow::Result;
 use ltod_proto::Job;

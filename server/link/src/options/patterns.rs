@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use ltod_jobs::symbol_text;
 use ltod_shared::ld64;
 
+use super::wildcards::Wildcards;
 use crate::error::failed;
 
 /// A list file's entries, without comments.
@@ -23,7 +23,7 @@ pub struct Patterns {
     /// In the order given, which is the order in which they load archive members.
     pub literals: Vec<String>,
     names: BTreeSet<String>,
-    globs: GlobSet,
+    wildcards: Wildcards,
 }
 
 impl Patterns {
@@ -31,26 +31,20 @@ impl Patterns {
         let (wild, literals): (Vec<_>, Vec<_>) = patterns
             .into_iter()
             .partition(|pattern| pattern.contains(['*', '?', '[', ']']));
-        let invalid = |error| failed(format!("invalid symbol pattern: {error}"));
-        let mut globs = GlobSetBuilder::new();
-        for pattern in wild {
-            // Braces are ordinary characters to a linker.
-            let pattern = pattern.replace('{', r"\{").replace('}', r"\}");
-            globs.add(GlobBuilder::new(&pattern).build().map_err(invalid)?);
-        }
         Ok(Self {
             names: literals.iter().cloned().collect(),
             literals,
-            globs: globs.build().map_err(invalid)?,
+            wildcards: Wildcards::new(&wild)
+                .map_err(|error| failed(format!("invalid symbol pattern: {error}")))?,
         })
     }
 
     pub fn has_wildcards(&self) -> bool {
-        !self.globs.is_empty()
+        !self.wildcards.is_empty()
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.names.contains(name) || (self.has_wildcards() && self.globs.is_match(name))
+        self.names.contains(name) || self.wildcards.matches(name)
     }
 }
 

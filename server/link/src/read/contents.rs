@@ -93,7 +93,14 @@ async fn read(
     let parsed = block_in_place(|| anyhow::Ok(parse(&workspace.read(&digest)?, target)))?;
     let contents = match parsed {
         Some(contents) => contents,
-        None => scan(workspace, target, &digest).await?,
+        None => match scan(workspace, target, &digest).await? {
+            Ok(contents) => contents,
+            // The worker may have lacked memory, so this is no verdict on the bytes.
+            Err(reason) => {
+                let why = format!("may be truncated or malformed bitcode: LLVM gave up: {reason}");
+                return Ok((digest, Arc::new(Contents::Unsupported(why))));
+            }
+        },
     };
     workspace.local.remember(&key, &contents)?;
     Ok((digest, Arc::new(contents)))
@@ -130,9 +137,15 @@ pub fn wrong_platform(found: &str, target: &Target) -> Contents {
     ))
 }
 
-async fn scan(workspace: &Workspace, target: &Target, digest: &Digest) -> Result<Contents> {
+/// The inner error is a fatal one of LLVM's.
+async fn scan(
+    workspace: &Workspace,
+    target: &Target,
+    digest: &Digest,
+) -> Result<Result<Contents, String>> {
     let request = Request::Scan(block_in_place(|| workspace.stage(digest))?);
-    Ok(match workspace.executor.inspect(request).await? {
+    Ok(Ok(match workspace.executor.inspect(request).await? {
+        Reply::Failed(reason) => return Ok(Err(reason)),
         Reply::Scanned(module) => {
             check_triple(&module.triple, target).unwrap_or(Contents::Bitcode(module))
         }
@@ -144,11 +157,11 @@ async fn scan(workspace: &Workspace, target: &Target, digest: &Digest) -> Result
             "is bitcode from {producer}, which ltod {} (LLVM 22) cannot read: {reason}",
             env!("CARGO_PKG_VERSION")
         )),
-        Reply::Unreadable { reason, .. } | Reply::Failed(reason) => {
+        Reply::Unreadable { reason, .. } => {
             Contents::Invalid(format!("is truncated or malformed bitcode: {reason}"))
         }
         _ => bail!("a worker answered a scan with something else"),
-    })
+    }))
 }
 
 /// What is wrong with bitcode for a triple such as `arm64-apple-ios15.0.0-simulator`.

@@ -264,7 +264,8 @@ private:
     if (AsDefinition || Object->isDeclaration())
       describeAttachments(*Object, /*WithDebugInfo=*/AsDefinition);
     if (auto *Variable = dyn_cast<GlobalVariable>(Object))
-      add(Variable->Attrs, Variable->isExternallyInitialized());
+      add(Variable->Attrs, Variable->isExternallyInitialized(),
+          AsDefinition && Variable->isConstant());
     else if (auto *F = dyn_cast<Function>(Object))
       describe(*F, AsDefinition);
   }

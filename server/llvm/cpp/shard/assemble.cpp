@@ -107,6 +107,8 @@ void tell(GlobalValue &Global, const Slot &Told) {
     if (F->isDeclaration() && Told.has(trait::Described))
       describeByName(*F);
   } else if (auto *Variable = dyn_cast<GlobalVariable>(&Global)) {
+    if (Told.has(trait::Constant) && !Variable->isConstant() && Told.isEmitted())
+      describeByValue(*Variable);
     Variable->setConstant(Told.has(trait::Constant));
     if (Told.Alignment)
       Variable->setAlignment(Align(Told.Alignment));

@@ -5,6 +5,7 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -76,6 +77,20 @@ void describeByName(Function &Declaration) {
   Declaration.setSubprogram(DISubprogram::get(Context, nullptr, Name, Linkage, nullptr, 0, NoType,
                                               0, nullptr, 0, 0, DINode::FlagArtificial,
                                               DISubprogram::SPFlagOptimized, nullptr));
+}
+
+void describeByValue(GlobalVariable &NeverWritten) {
+  constexpr unsigned ExpressionOperand = 1;
+  SmallVector<DIGlobalVariableExpression *, 1> Attached;
+  NeverWritten.getDebugInfo(Attached);
+  if (Attached.size() != 1 || Attached[0]->getExpression()->getNumElements())
+    return;
+  DIBuilder Builder(*NeverWritten.getParent());
+  if (DIExpression *Value = getExpressionForConstant(Builder, *NeverWritten.getInitializer(),
+                                                     *NeverWritten.getValueType())) {
+    NeverWritten.eraseMetadata(LLVMContext::MD_dbg);
+    Attached[0]->replaceOperandWith(ExpressionOperand, Value);
+  }
 }
 
 void listCompileUnits(Module &M, const Recipe &Plan, ArrayRef<std::unique_ptr<Module>> Pieces) {

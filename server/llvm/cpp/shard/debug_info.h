@@ -11,6 +11,9 @@ namespace ltod::shard {
 /// one by name, so this one has no type or line that an edit could change.
 void describeByName(llvm::Function &Declaration);
 
+/// A number that is never written loses its storage once every shard has folded it.
+void describeByValue(llvm::GlobalVariable &NeverWritten);
+
 /// Lists the pieces' compile units, behind one that is named after the shard: Apple's linker merges
 /// the debug-map entries of neighbours whose first units have the same name.
 ///

@@ -146,6 +146,7 @@ private:
       auto *New = new GlobalVariable(M, Holds, false, Links, nullptr, Name, nullptr,
                                      From.getThreadLocalMode(), Space);
       New->copyAttributesFrom(Variable);
+      New->setConstant(IsDefined && Variable->isConstant());
       To = New;
     } else if (!IsDefined && Holds->isFunctionTy()) {
       // An alias has no form of its own as a declaration.

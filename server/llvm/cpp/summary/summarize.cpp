@@ -1,5 +1,6 @@
 // Reads one module whole, for the planner.
 #include "../disguise.h"
+#include "../files.h"
 #include "../internals/description.h"
 #include "../metadata_walk.h"
 #include "../session.h"
@@ -241,6 +242,7 @@ bool gainsFromSlim(const Summary &About) {
 } // namespace
 
 void ffi::summarize(rust::Str File, const Sink &Out) {
+  NoFiles Closed;
   StringRef Name(File.data(), File.size());
   // A module is summarized on arrival, before anyone knows its kind.
   auto Kind = expectedToOptional(getBitcodeLTOInfo(*openModuleFile(Name)));

@@ -11,7 +11,7 @@ use ltod_shared::Digest;
 
 use super::Lease;
 use crate::{
-    Result, blobs,
+    Error, Result, blobs,
     entry::{EntryId, Kind},
     error::if_present,
     janitor::Chore,
@@ -55,11 +55,33 @@ impl Lease {
         Ok(digest)
     }
 
+    /// Moves a file from the scratch folder into the store. Returns its digest and size.
+    pub fn put_file(&self, file: &Path) -> Result<(Digest, u64)> {
+        let absent = || Error::at(file)(std::io::ErrorKind::NotFound.into());
+        let (digest, size) = blobs::measure(file)?.ok_or_else(absent)?;
+        let (id, path) = self.pin_blob(&digest);
+        if !self.verify_local(&digest)? {
+            blobs::install(file, &path)?;
+            self.added(id, size);
+            self.publish_blob(&digest);
+        }
+        Ok((digest, size))
+    }
+
+    /// The blob's file, to be read bit by bit. `None` if it is absent or damaged.
+    pub fn open(&self, digest: &Digest) -> Result<Option<fs::File>> {
+        let (_, path) = self.pin_blob(digest);
+        match self.verify(digest)? {
+            true => if_present(fs::File::open(&path), &path),
+            false => Ok(None),
+        }
+    }
+
     /// The blob's contents. A damaged blob is dropped, and reads as absent.
     pub fn read(&self, digest: &Digest) -> Result<Option<Bytes>> {
         let (id, path) = self.pin_blob(digest);
-        match if_present(fs::read(&path), &path)? {
-            Some(contents) if self.judge(id, Digest::of(&contents)) => Ok(Some(contents.into())),
+        match if_present(blobs::read(&path), &path)? {
+            Some(contents) if self.judge(id, Digest::of(&contents)) => Ok(Some(contents)),
             _ => self.fetch_blob(digest),
         }
     }

@@ -25,6 +25,7 @@ pub struct Lease {
     holdings: Arc<Holdings>,
     scratch: Arc<Scratch>,
     local_only: bool,
+    pub(crate) has_records: bool,
 }
 
 struct Holdings {
@@ -56,7 +57,24 @@ impl Lease {
 
     /// A clone with a scratch folder of its own, for starting over.
     pub fn renew(&self) -> Self {
-        Self::with_new_scratch(self.holdings.clone())
+        Self {
+            local_only: self.local_only,
+            has_records: self.has_records,
+            ..Self::with_new_scratch(self.holdings.clone())
+        }
+    }
+
+    /// A clone that recalls nothing and remembers nothing. Blobs vouch for themselves, so they stay.
+    pub fn without_records(&self) -> Self {
+        Self {
+            has_records: false,
+            ..self.local_only()
+        }
+    }
+
+    /// Asks the file system whether this many bytes would fit.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.shared().layout.shortfall(bytes) == 0
     }
 
     /// A clone that leaves the remote tier alone, for what is quicker to compute than to fetch.
@@ -76,6 +94,7 @@ impl Lease {
             holdings,
             scratch,
             local_only: false,
+            has_records: true,
         }
     }
 

@@ -34,7 +34,7 @@ fn as_emitter(root: &Path, attempt: impl FnOnce() + Send) {
     };
     thread::scope(|scope| {
         scope.spawn(|| {
-            confine(&permissions).unwrap();
+            Linux::confine(&permissions).unwrap();
             attempt();
         });
     });
