@@ -18,6 +18,7 @@ mod bucket;
 pub mod calls;
 pub mod corpus;
 mod dwarf;
+mod growth;
 mod link;
 mod loader;
 mod macho;
@@ -32,6 +33,7 @@ mod waiting;
 
 pub use bucket::Bucket;
 pub use dwarf::Dsym;
+pub use growth::Growth;
 pub use link::Link;
 pub use loader::loader_command;
 pub use macho::{DebugMapEntry, MachO, Section, Symbol, Unwind};

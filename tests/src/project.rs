@@ -152,7 +152,9 @@ impl Project {
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
             .env("HOME", self.home())
-            .env("LTOD_DIR", self.ltod_dir());
+            .env("LTOD_DIR", self.ltod_dir())
+            // Or a test of one server could pass by way of another.
+            .env("LTOD_LOCAL_SERVER", "off");
         command
     }
 
@@ -170,6 +172,13 @@ impl Project {
     pub fn shim(&self) -> Link {
         let command = self.command(toolchain::binary("ld64-ltod"));
         Link::new(command, self.target).reporting_in(self.root.path())
+    }
+
+    /// `ltoctl` with these words, and no server named.
+    pub fn ltoctl(&self, line: &str) -> Command {
+        let mut command = self.command(toolchain::binary("ltoctl"));
+        command.args(line.split_whitespace());
+        command
     }
 
     /// A link with `ld64.lld`.

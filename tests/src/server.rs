@@ -1,7 +1,8 @@
 //! A real `ltod serve` on a loopback port, with a store of its own.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -14,6 +15,7 @@ use crate::{Run, toolchain};
 pub struct Server {
     process: Child,
     url: String,
+    metrics_address: String,
     flags: Vec<String>,
     root: TempDir,
 }
@@ -31,6 +33,7 @@ impl Server {
         let mut server = Self {
             process,
             url: String::new(),
+            metrics_address: String::new(),
             flags,
             root,
         };
@@ -90,6 +93,7 @@ impl Server {
             .current_dir(self.root.path())
             .env_clear()
             .env("HOME", self.root.path())
+            .env("LTOD_LOCAL_SERVER", "off")
             .env("LTOD_SERVER", &self.url);
         command
     }
@@ -100,9 +104,40 @@ impl Server {
         serde_json::from_str(&stats.stdout).expect("the statistics are JSON")
     }
 
+    /// What `/metrics` gives. The server needs `--metrics-listen 127.0.0.1:0`.
+    pub fn metrics(&self) -> String {
+        let mut stream = TcpStream::connect(&self.metrics_address).expect("metrics are served");
+        let asked = stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n");
+        let reply = asked
+            .and_then(|()| io::read_to_string(stream))
+            .expect("the server answers");
+        reply
+            .split_once("\r\n\r\n")
+            .expect("a reply has a body")
+            .1
+            .to_owned()
+    }
+
+    /// The value of one series, such as `ltod_audits_total{result="same"}`.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let metrics = self.metrics();
+        let value = metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {series} in {metrics}"))
+    }
+
     fn wait_until_listening(&mut self) {
         let stdout = self.process.stdout.as_mut().expect("stdout is piped");
-        let mut lines = BufReader::new(stdout).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(stdout)
+            .lines()
+            .map_while(Result::ok)
+            .inspect(|line| {
+                if let Some(url) = line.strip_prefix("metrics on http://") {
+                    self.metrics_address = url.trim_end_matches("/metrics").to_owned();
+                }
+            });
         let url = lines.find_map(|line| Some(line.strip_prefix("listening on ")?.to_owned()));
         self.url = url.expect("the server exited before it listened");
     }

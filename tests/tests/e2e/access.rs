@@ -4,15 +4,15 @@ use std::os::unix::fs::PermissionsExt;
 
 use ltod_tests::{Link, Project, Run, Server};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tonic::Code;
 
+use crate::faults::without_landlock;
 use crate::service::{client::Order, support::*};
 
-const TOKENS: &str = "red-secret link red\nblue-secret link blue\nroot-secret admin\n";
+const TOKENS: &str = "red-secret link red name=rita\nred-too link red name=ci\nblue-secret link blue\nroot-secret admin\n";
 
 /// Starts a server with `flags`, in which `@name` stands for a file of the project.
-fn serve(project: &Project, flags: &str) -> Server {
+pub fn serve(project: &Project, flags: &str) -> Server {
     project.write("tokens", TOKENS);
     let resolve = |word: &str| match word.strip_prefix('@') {
         Some(name) => project.path(name).display().to_string(),
@@ -23,7 +23,7 @@ fn serve(project: &Project, flags: &str) -> Server {
 }
 
 /// Writes `NAME-ca.pem`, and a certificate from it for loopback as `NAME.pem` and `NAME.key`.
-fn issue_certificate(project: &Project, name: &str) {
+pub fn issue_certificate(project: &Project, name: &str) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     (authority.distinguished_name).push(rcgen::DnType::CommonName, name);
@@ -194,16 +194,8 @@ fn an_unsafe_or_broken_setup_does_not_start() {
 
 #[test]
 fn a_host_without_a_sandbox_serves_only_loopback_unless_told() {
-    const LANDLOCK_CREATE_RULESET: i64 = 444;
     let project = answer_project();
-    let without_landlock = || {
-        // The filter holds for this thread and what it starts, and mimics an older kernel.
-        let missing = SeccompAction::Errno(rustix::io::Errno::NOSYS.raw_os_error() as u32);
-        let rules = [(LANDLOCK_CREATE_RULESET, Vec::new())].into();
-        let arch = std::env::consts::ARCH.try_into().unwrap();
-        let filter = SeccompFilter::new(rules, SeccompAction::Allow, missing, arch).unwrap();
-        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
-
+    without_landlock(|| {
         let open = "--allow-unauthenticated";
         assert_does_not_start(&project, open, "cannot sandbox workers");
         let told = "--allow-unauthenticated --allow-unsandboxed";
@@ -211,8 +203,7 @@ fn a_host_without_a_sandbox_serves_only_loopback_unless_told() {
         let server = Server::start();
         answer_link(&project, &server).succeeds();
         assert!(server.log().contains("without a sandbox"));
-    };
-    std::thread::scope(|scope| drop(scope.spawn(without_landlock)));
+    });
 }
 
 #[test]

@@ -16,7 +16,7 @@ $group = comdat ⟨any|largest⟩
 $other = comdat any
 
 @⟦named|renamed⟧ = global i8 0
-@variable = ⟦|weak|weak_odr|linkonce_odr⟧ ⟦|dso_local⟧ «|dllexport» «|thread_local|thread_local(initialexec)» «|unnamed_addr|local_unnamed_addr» «|externally_initialized» ⟦global|constant⟧ i32 «0|1|undef|poison»«|, section "a"|, section "b"»«|, partition "a"|, partition "b"»«|, code_model "small"|, code_model "large"»«|, align 4|, align 8»«|, no_sanitize_address|, no_sanitize_hwaddress|, sanitize_memtag|, sanitize_address_dyninit», !dbg !20 «|#1|#2»
+@variable = ⟦|weak|weak_odr|linkonce_odr⟧ ⟦|dso_local⟧ «|dllexport» «|thread_local|thread_local(initialexec)» «|unnamed_addr|local_unnamed_addr» «|externally_initialized» «global|constant» i32 «0|1|undef|poison»«|, section "a"|, section "b"»«|, partition "a"|, partition "b"»«|, code_model "small"|, code_model "large"»«|, align 4|, align 8»«|, no_sanitize_address|, no_sanitize_hwaddress|, sanitize_memtag|, sanitize_address_dyninit», !dbg !20 «|#1|#2»
 @seen = dso_local ⟦|hidden⟧ global i8 0, comdat($⟨group|other⟩)
 @grouped = dso_local ⟨|protected⟩ global i8 0, comdat($group)⟨|, !associated !{ptr @seen}⟩
 @local = «|internal» global i8 0

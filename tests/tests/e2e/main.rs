@@ -1,6 +1,7 @@
 //! Every end-to-end test, in one binary so that it is linked once. See docs/testing.md.
 
 mod access;
+mod audit;
 mod build_systems;
 mod classic;
 mod containment;
@@ -8,23 +9,29 @@ mod conventions;
 mod corpus;
 mod csmith;
 mod debug_info;
+mod deploy;
 mod details;
 mod diagnostics;
 mod edit_fuzzer;
 mod engine;
 mod explain;
 mod farm;
+mod faults;
 mod fixtures;
 mod folding;
 mod fork;
+mod growth;
 mod inspect;
 mod languages;
 mod limits;
 mod link_lines;
 mod modes;
+mod mutants;
+mod operator;
 mod outlining;
 mod outputs;
 mod packages;
+mod released;
 mod relink;
 mod remote_cache;
 mod resilience;

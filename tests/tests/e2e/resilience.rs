@@ -1,10 +1,15 @@
-//! The server under kills, crowds and bad bitcode. `LTOD_TEST_STRESS=1` runs the full counts.
+//! The server under kills and crowds. `LTOD_TEST_STRESS=1` runs the full counts.
 
-use std::{fs, process::Stdio, thread, time::Instant};
+use std::{
+    fs,
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
 
-use ltod_tests::{Link, Project, Server, wait_until};
+use ltod_tests::{Link, Process, Project, Server, wait_until};
 
-use crate::service::{client::Order, support::*};
+use crate::service::support::*;
 
 /// Compiles a variant of the answer project, which exits with twice `number`.
 fn prepare_variant(project: &Project, number: usize) {
@@ -28,7 +33,7 @@ fn variant_link(project: &Project, server: &Server, number: usize) -> Link {
 
 fn assert_variant_runs(project: &Project, number: usize) {
     let status = project.run(&format!("app{number}"), &[]).code();
-    assert_eq!(status as usize, 2 * number);
+    assert_eq!(status as usize, 2 * number % 256);
 }
 
 #[test]
@@ -39,7 +44,7 @@ fn kills_lose_no_acknowledged_link_and_spoil_no_output() {
     variant_link(&project, &server, 0).succeeds();
     let link_time = started.elapsed();
     let mut random = fastrand::Rng::with_seed(7);
-    let kills = rounds(8, 50);
+    let kills = rounds(8, 1000);
     let mut acknowledged = vec![0];
     for number in 1..=kills {
         prepare_variant(&project, number);
@@ -68,11 +73,14 @@ fn kills_lose_no_acknowledged_link_and_spoil_no_output() {
 #[test]
 fn a_crowd_on_a_tiny_cache_gets_right_binaries_and_leaves_nothing() {
     const CACHE_BYTES: u64 = 500_000;
-    const MAX_RESIDENT_KILOBYTES: u64 = 400_000;
-    let limit = CACHE_BYTES.to_string();
-    let server = Server::with_flags(&["--max-cache-size", &limit, "--jobs", "2"]);
+    const MEMORY_BYTES: u64 = 400 << 20;
+    let limits = [
+        format!("--max-cache-size={CACHE_BYTES}"),
+        format!("--max-memory={MEMORY_BYTES}"),
+    ];
+    let server = Server::with_flags(&[&limits[0], &limits[1], "--jobs=2", "--max-queue=500"]);
     let project = answer_project();
-    let clients = rounds(12, 64);
+    let clients = rounds(12, 500);
     (0..clients).for_each(|number| prepare_variant(&project, number));
     // The first link opens what the server keeps for good.
     answer_link(&project, &server).succeeds();
@@ -80,15 +88,24 @@ fn a_crowd_on_a_tiny_cache_gets_right_binaries_and_leaves_nothing() {
     let descriptors = || listing(format!("/proc/{}/fd", server.pid())).len();
     let descriptors_before = descriptors();
 
-    thread::scope(|scope| {
-        for number in 0..clients {
-            let (project, server) = (&project, &server);
-            scope.spawn(move || {
-                variant_link(project, server, number).succeeds();
-                assert_variant_runs(project, number);
-            });
-        }
-    });
+    let start = |number| {
+        variant_link(&project, &server, number)
+            .into_command()
+            .spawn()
+            .unwrap()
+    };
+    let (mut shims, mut peak): (Vec<_>, u64) = ((0..clients).map(start).collect(), 0);
+    while shims
+        .iter_mut()
+        .any(|shim| shim.try_wait().unwrap().is_none())
+    {
+        peak = peak.max(Process(server.pid()).resident_kilobytes());
+        thread::sleep(Duration::from_millis(10));
+    }
+    (0..clients).for_each(|number| assert_variant_runs(&project, number));
+    peak = peak.max(Process(server.pid()).kilobytes("VmHWM"));
+    eprintln!("the server and its workers held at most {peak} kB");
+    assert!(peak << 10 <= MEMORY_BYTES);
 
     assert_tidy(&server);
     wait_until("descriptors close", || descriptors() <= descriptors_before);
@@ -98,43 +115,4 @@ fn a_crowd_on_a_tiny_cache_gets_right_binaries_and_leaves_nothing() {
         sizes.map(|file| file.len()).sum::<u64>() <= CACHE_BYTES
     });
     assert!(listing(server.data_dir().join("v1/uploads")).is_empty());
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let peak = status
-        .split_once("VmHWM:")
-        .unwrap()
-        .1
-        .split_whitespace()
-        .next();
-    let peak: u64 = peak.unwrap().parse().unwrap();
-    assert!(peak < MAX_RESIDENT_KILOBYTES, "{peak} kB");
-}
-
-#[test]
-fn mutated_bitcode_leaves_the_server_serving() {
-    let limits = ["--max-link-time=20s", "--max-link-memory=1GiB"];
-    let (server, project) = (Server::with_flags(&limits), answer_project());
-    let sound = project.read("main.o");
-    let mut random = fastrand::Rng::with_seed(8);
-    let mut rejected = 0;
-    for _ in 0..rounds(30, 1000) {
-        let mut mutant = sound.clone();
-        for _ in 0..random.usize(1..4) {
-            mutant[random.usize(..sound.len())] ^= 1 << random.u8(..8);
-        }
-        let files = [("main.o", mutant), ("value.o", project.read("value.o"))];
-        match Order::of_contents(files).place(&server).finish() {
-            Ok(ending) if ending.outcome.status() == ltod_proto::Status::Linked => continue,
-            Ok(ending) => {
-                let outcome = ending.outcome;
-                assert!(!outcome.stderr.is_empty() || !outcome.unsupported.is_empty());
-            }
-            Err(status) => assert!(!status.message().is_empty()),
-        }
-        rejected += 1;
-    }
-    assert!(rejected > 0);
-    assert!(!server.log().contains("the server panicked"));
-    answer_link(&project, &server).succeeds();
-    assert_eq!(project.run("app", &[]).code(), 42);
-    assert_tidy(&server);
 }

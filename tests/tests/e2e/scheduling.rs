@@ -1,12 +1,16 @@
 //! Links share one pool of cores, and the work that they have in common.
 
-use std::{collections::HashSet, process::Child};
+use std::{
+    collections::HashSet,
+    process::{Child, Stdio},
+};
 
-use ltod_tests::{Arch, Code, Project, Server, wait_until};
+use ltod_tests::{Arch, Code, Project, Run, Server, wait_until};
 use rustix::process::Signal;
 
 use crate::workers::{
-    Stuck, freeze, sample_program, sharded_link, spawn, wait_until_no_worker_is_left, workers,
+    Stuck, catch_at, freeze, sample_program, sharded_link, spawn, wait_until_no_worker_is_left,
+    workers,
 };
 
 /// Sixteen functions of different lengths, with debug info and statics that cross shards.
@@ -140,4 +144,57 @@ fn a_leaders_crash_does_not_fail_the_follower() {
     overlap.leader.link.wait().unwrap();
     assert!(overlap.finish_follower() > 0);
     assert!(overlap.leader.fails().contains("crashed"));
+}
+
+#[test]
+fn a_user_does_not_wait_behind_warming_for_the_shards_that_both_need() {
+    let server = Server::with_flags(&["--jobs", "1", "--log-level", "debug"]);
+    let project = many_functions();
+    project.write(
+        "small.c",
+        "int one(int x) { return x + 1; } int two(int x) { return x * 9; }",
+    );
+    project.compile("small.c", Code::Bitcode, &["-g"]);
+    let link = |server, inputs| {
+        project
+            .ltod(server)
+            .many_shards()
+            .line("-dylib -o lib")
+            .line(inputs)
+    };
+    let elsewhere = Server::start();
+    let recorded = link(&elsewhere, "main.o small.o").env("LTOD_RECORD", "recorded");
+    let shards = recorded.succeeds().count("shards") as usize;
+    // This leaves the summaries behind, and none of the shards.
+    link(&server, "main.o small.o --lto-O3").succeeds();
+    wait_until_no_worker_is_left(&server);
+    let start = server.log().len();
+
+    let mut warming = project.ltoctl("warm recorded");
+    let mut warming = warming
+        .env("LTOD_SERVER", server.url())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let worker = catch_at(&server, "compile", &mut warming).unwrap();
+    let mut user = spawn(link(&server, "small.o"));
+    wait_until("the user's link has its turn", || {
+        server
+            .ltoctl()
+            .arg("links")
+            .succeeds()
+            .stdout
+            .matches("running: ")
+            .count()
+            == 2
+            && server.log()[start..].contains("waiting for another link")
+    });
+    worker.signal(Signal::CONT);
+    assert!(user.wait().unwrap().success() && warming.wait().unwrap().success());
+    let log = server.log();
+    let before_user = log[start..].split("finished").next().unwrap();
+    assert!(
+        before_user.matches("compiled a unit").count() < shards / 2,
+        "{before_user}"
+    );
 }

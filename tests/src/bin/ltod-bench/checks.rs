@@ -34,6 +34,7 @@ pub fn run(selection: &Selection, servers: &mut Servers, results: &mut Results) 
             | Section::Series
             | Section::Thin
             | Section::Scale
+            | Section::Growth
             | Section::Minsize => {}
         }
     }

@@ -16,7 +16,7 @@ pub fn programs(section: Section) -> &'static [Program] {
         Section::Thin | Section::Hits => &[Libgit2, QuickJs],
         Section::Series => &[Libgit2, SpirvTools],
         Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
-        Section::Scale => &GENERATED,
+        Section::Scale | Section::Growth => &GENERATED,
         Section::Swift | Section::SwiftOutput => &[Program::RegexParser],
         Section::Minsize => &[
             Lua,
@@ -78,6 +78,7 @@ pub fn prepare(selection: &Selection) -> Result<()> {
         let variant = program.variant();
         match section {
             Section::Cold => _ = variant.build()?,
+            Section::Growth => {}
             Section::SwiftOutput => swift::prepare()?,
             Section::Edit | Section::Scale | Section::Explain | Section::Swift => {
                 _ = edited(variant)?

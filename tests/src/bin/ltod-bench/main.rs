@@ -4,6 +4,7 @@ mod chart;
 mod checks;
 mod demo;
 mod explained;
+mod growth;
 mod inputs;
 mod instructions;
 mod jobs;
@@ -73,6 +74,8 @@ enum Section {
     Thin,
     /// The generated program at 1x and 10x, cold and after one edit
     Scale,
+    /// Very many frameworks, mentions of an archive, export patterns and native objects, at 1x and 10x
+    Growth,
     /// At -Oz: cold links, edits and sizes beside every peer's, and the dictionary at 1x and 10x
     Minsize,
     /// The Swift program, cold and after one edit

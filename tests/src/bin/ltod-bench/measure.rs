@@ -36,9 +36,13 @@ pub fn measure(link: Link) -> Measured {
 pub fn attempt(link: Link) -> Measured {
     let (finished, until_finished) = mpsc::channel::<()>();
     let sampler = std::thread::spawn(move || {
-        let mut peak = 0;
-        while until_finished.recv_timeout(SAMPLING_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            peak = peak.max(resident_kilobytes());
+        // Sooner at first, or a quick link would have no sample.
+        let (mut peak, mut pause) = (0, Duration::from_millis(2));
+        while until_finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+            pause = SAMPLING_INTERVAL.min(2 * pause);
+            peak = peak.max(Process::resident_together(
+                Process(std::process::id()).children(),
+            ));
         }
         peak
     });
@@ -52,22 +56,4 @@ pub fn attempt(link: Link) -> Measured {
         peak_megabytes: peak as f64 / 1024.0,
         outcome,
     }
-}
-
-/// Private memory is summed. Mapped files are mostly the one shared libLLVM, so they count once.
-fn resident_kilobytes() -> u64 {
-    let (mut private, mut mapped) = (0, 0);
-    let mut pending = Process(std::process::id()).children();
-    while let Some(process) = pending.pop() {
-        // A process may end at any moment, and then counts for nothing.
-        let status = process.read("status");
-        let field = |name| {
-            let value = status.lines().find_map(|line| line.strip_prefix(name))?;
-            value.split_whitespace().next()?.parse::<u64>().ok()
-        };
-        private += field("RssAnon:").unwrap_or(0) + field("RssShmem:").unwrap_or(0);
-        mapped = mapped.max(field("RssFile:").unwrap_or(0));
-        pending.extend(process.children());
-    }
-    private + mapped
 }

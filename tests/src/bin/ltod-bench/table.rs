@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ltod_tests::toolchain;
 
 use crate::results::Results;
-use crate::{chart, listings, rows, swift};
+use crate::{chart, growth, listings, rows, swift};
 
 const BEGIN: &str = "<!-- Written by `make bench`. -->\n";
 const END: &str = "<!-- End of what `make bench` writes. -->";
@@ -108,6 +108,7 @@ pub fn markdown(results: &Results) -> String {
             rows::speed(results),
         ),
         ("Serial part, memory and growth", rows::cost(results)),
+        ("Many of one thing", growth::rows(results)),
         ("At `-Oz`", rows::minsize(results)),
         (
             "Swift, beside Apple's ld64 with the fork's libLTO",

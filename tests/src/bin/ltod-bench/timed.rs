@@ -11,7 +11,7 @@ use crate::jobs::{Jobs, PROJECTED_CORES};
 use crate::measure::{Measured, attempt, measure};
 use crate::results::Results;
 use crate::servers::Servers;
-use crate::{Section, Selection, explained, inputs, minsize, swift};
+use crate::{Section, Selection, explained, growth, inputs, minsize, swift};
 
 /// An unchanged relink is over in milliseconds, so it is sampled more often.
 const UNCHANGED_RELINKS: usize = 7;
@@ -39,6 +39,9 @@ pub fn round(selection: &Selection, servers: &mut Servers, results: &mut Results
         }
         if has(Section::Thin) {
             round.thin_lto()?;
+        }
+        if has(Section::Growth) {
+            growth::round(program, results)?;
         }
     }
     if selection.has(Section::Swift, Program::RegexParser) {

@@ -93,6 +93,42 @@ fn assert_lldb_sees_every_type(project: &Project, first_commands: &[&str]) {
 }
 
 #[test]
+fn the_dsym_has_unwritten_variables_and_the_enums_of_prototypes() {
+    let (server, project) = (Server::start(), Project::new());
+    let source = "int tick(enum { Steady = 6, Wall } clock);
+        static int limit = 1234;
+        __attribute__((noinline)) int scaled(int x) { return x * limit; }
+        int main(int count) { return tick(count) + scaled(count); }";
+    project.write("main.c", source);
+    project.compile(
+        "main.c",
+        Code::Bitcode,
+        &["-g", "-w", "-Xclang", "-disable-llvm-passes"],
+    );
+    let line = "main.o -undefined dynamic_lookup";
+    project
+        .ltod(&server)
+        .many_shards()
+        .line(line)
+        .line("-o app")
+        .succeeds();
+    project
+        .lld()
+        .line(line)
+        .line("-o by-lld -object_path_lto lld")
+        .succeeds();
+    let [ours, theirs] = ["app", "by-lld"].map(|it| Dsym::build(project.path(it)));
+    for fact in ["Steady = 6", "limit"] {
+        assert!(
+            theirs.facts().iter().any(|it| it.contains(fact)),
+            "{:#?}",
+            theirs.facts()
+        );
+    }
+    assert_eq!(ours.lacks(&theirs), [""; 0]);
+}
+
+#[test]
 fn each_type_is_defined_once_and_lldb_finds_it() {
     let server = Server::start();
     for version in ["-gdwarf-4", "-gdwarf-5"] {

@@ -1,8 +1,10 @@
 //! The shim: its command line, settings and outputs, and what it does when the server cannot help.
 
+mod chain;
 mod command_line;
 mod fallback;
 mod faults;
+mod leftovers;
 mod local_server;
 mod mock;
 mod net;
@@ -10,6 +12,7 @@ mod outputs;
 mod progress;
 mod recording;
 mod settings;
+mod upkeep;
 
 use std::path::PathBuf;
 

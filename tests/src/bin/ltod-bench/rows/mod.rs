@@ -59,7 +59,7 @@ pub fn times_faster(ours: Option<f64>, peer: Option<f64>) -> Option<Figure> {
     Some(Figure::new(peer / ours, detail))
 }
 
-fn ratio(ours: Option<f64>, other: Option<f64>, show: fn(f64) -> String) -> Option<Figure> {
+pub fn ratio(ours: Option<f64>, other: Option<f64>, show: fn(f64) -> String) -> Option<Figure> {
     let (ours, other) = ours.zip(other)?;
     let detail = format!("{} against {}", show(ours), show(other));
     Some(Figure::new(ours / other, detail))
@@ -127,7 +127,7 @@ fn serial_part(results: &Results, program: Program, prefix: &str) -> Option<Figu
     Some(Figure::new(100.0 * ours / lld, detail))
 }
 
-fn mebibytes(size: f64) -> String {
+pub fn mebibytes(size: f64) -> String {
     format!("{size:.1} MiB")
 }
 
