@@ -6,13 +6,27 @@ RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
 BENCH := $(RUST) target/release/ltod-bench
 
-.PHONY: build setup setup-tests test demo bench farm fuzz package
+.PHONY: build setup setup-tests test test-portable macos demo bench farm fuzz package
 
 build: setup
 	$(CARGO) build --locked --release
 	ln -sf ld64-ltod target/release/ld64.ltod
 	ln -sf ld64-ltod target/release/ld.ltod
 
+ifeq ($(shell uname),Darwin)
+export LLVM_SYS_221_PREFIX ?= $(shell brew --prefix)/opt/llvm@22
+
+setup:
+	@deploy/macos/setup.sh
+
+# The end-to-end tests need Linux's /proc and the loader, so Xcode's compilers take their place.
+test: build
+	$(CARGO) test --locked --workspace --exclude ltod-tests --exclude ltod-debuginfo --no-fail-fast
+	deploy/macos/programs.sh target/release
+
+demo: build
+	@deploy/macos/demo.sh target/release
+else
 setup:
 	@deploy/setup.sh
 
@@ -25,6 +39,14 @@ test: setup-tests
 
 demo: build
 	@$(BENCH) demo
+endif
+
+# make test-portable TESTS='shim:: scheduling::'
+test-portable: setup-tests
+	$(RUST) deploy/test-portable.sh $(TESTS)
+
+macos: setup
+	deploy/macos/cross.sh
 
 # make bench ONLY=cold,edit PROGRAMS=libgit2 RUNS=1
 bench: setup-tests build

@@ -37,4 +37,6 @@ jobs:
         env:
           # Pinning takes the admin role.
           LTOD_TOKEN: ${{ secrets.LTOD_ADMIN_TOKEN }}
-        run: ltoctl warm "$RUNNER_TEMP/links" --pin main
+          # That of the developers' tokens.
+          NAMESPACE: ${{ vars.LTOD_NAMESPACE }}
+        run: ltoctl warm "$RUNNER_TEMP/links" --pin main --namespace "$NAMESPACE"

@@ -23,7 +23,7 @@ add_ltod-client() {
 add_ltod-server() {
     install -D -t "$1/bin" "$binaries/ltod"
     install -D -m 644 -t "$1/lib/systemd/system" "$deploy/ltod.service"
-    install -D -m 644 -t "$1/share/ltod" "$deploy/ltod.toml"
+    install -D -m 644 -t "$1/share/ltod" "$deploy/ltod.toml" "$deploy"/monitoring/*
 }
 
 build_deb() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building, testing and benchmarking ltod need on Debian 12. A step that is already
 # done is skipped. All but the Debian packages goes into $LTOD_TOOLCHAIN (default: .toolchain).
-# --for-tests adds Swift, BuildBox, an S3 server, a debugger and a browser, which the tests and `make farm` need.
+# --for-tests adds Swift, BuildBox, an S3 server, linters, a debugger and a browser, which the tests and `make farm` need.
 set -euo pipefail
 
 deploy=$(cd "$(dirname "$0")" && pwd)
@@ -17,7 +17,7 @@ debian_packages=(
 for_tests=false
 if [ "${1:-}" = --for-tests ]; then
     for_tests=true
-    debian_packages+=(chromium lldb-22)
+    debian_packages+=(chromium libplist-utils lldb-22 rubocop)
 fi
 
 # Each row: the corpus program, its crate, the crate's version, and the folder to take from it.
@@ -106,6 +106,13 @@ install_seaweedfs() {
     from_conda_forge seaweedfs seaweedfs=4.18
 }
 
+install_linters() {
+    from_conda_forge linters actionlint=1.7.12
+    # Unpacked, since installing it would start a Prometheus.
+    (cd "$scratch" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb prometheus)
+    cp "$scratch/prometheus/usr/bin/promtool" "$toolchain/linters/bin"
+}
+
 install_corpus() {
     local row program crate version folder
     mkdir -p "$scratch/crates/src" "$toolchain/corpus"
@@ -150,6 +157,7 @@ once rust
 once corpus "${corpus[@]}"
 if $for_tests; then
     once buildbox "$(sha256sum <"$deploy/farm/install-buildbox.sh")"
+    once linters
     once seaweedfs
     once swift "$(sha256sum <"$deploy/swift/install.sh")"
 fi

@@ -5,12 +5,14 @@
 # leaves the system's own packages alone.
 set -euo pipefail
 
+# Debian keeps only its newest upload, so an exact version would soon be nowhere to be had.
+version=${BUILDBOX_VERSION:-1.4.*}
 prefix=$(realpath -m "${1:?usage: install-buildbox.sh PREFIX}")
 packages=$(mktemp -d)
 trap 'rm -rf "$packages"' EXIT
 
 "$(dirname "$0")/../private-apt.sh" sid "$(dpkg --print-architecture)" "$packages" \
-    install --download-only --no-install-recommends --yes buildbox >/dev/null
+    install --download-only --no-install-recommends --yes "buildbox=$version" >/dev/null
 
 rm -rf "${prefix:?}/root" "${prefix:?}/bin"
 mkdir -p "$prefix/root" "$prefix/bin"
