@@ -109,7 +109,7 @@ install_seaweedfs() {
 install_linters() {
     from_conda_forge linters actionlint=1.7.12
     # Unpacked, since installing it would start a Prometheus.
-    (cd "$scratch" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb prometheus)
+    (cd "$scratch" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" prometheus && dpkg-deb --extract prometheus_*.deb prometheus)
     cp "$scratch/prometheus/usr/bin/promtool" "$toolchain/linters/bin"
 }
 

@@ -54,7 +54,7 @@ fn totaling(what: &str, bytes: u64) -> String {
     format!("{what:<28} totaling {:>15} bytes", with_commas(bytes))
 }
 
-fn with_commas(number: u64) -> String {
+pub fn with_commas(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),
         thousands => format!("{},{:03}", with_commas(thousands), number % 1000),

@@ -1,6 +1,7 @@
 //! What the shim and the server must agree on.
 
 pub mod archive;
+mod demangle;
 mod digest;
 pub mod ld64;
 pub mod outcome;
@@ -8,6 +9,7 @@ pub mod platform;
 pub mod tls;
 pub mod wire;
 
+pub use demangle::demangle;
 pub use digest::{Digest, InvalidDigest, Key, KeyBuilder};
 
 /// How a bitcode file starts, bare and in Darwin's wrapper.

@@ -5,8 +5,7 @@ use bytesize::ByteSize;
 use ltod_proto::{CacheRequest, CacheResponse, ClearRequest, NamespaceUse, Pin, UnpinRequest};
 use serde_json::json;
 
-use super::table;
-use crate::{remote::Admin, settings::Settings};
+use crate::{remote::Admin, settings::Settings, table};
 
 #[derive(clap::Args)]
 pub struct Cache {

@@ -6,8 +6,7 @@ use anyhow::Result;
 use ltod_proto::{CancelRequest, LinkState, LinksRequest};
 use serde_json::json;
 
-use super::table;
-use crate::{remote::Admin, settings::Settings};
+use crate::{remote::Admin, settings::Settings, table};
 
 #[derive(clap::Args)]
 pub struct Links {

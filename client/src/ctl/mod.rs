@@ -12,7 +12,6 @@ mod request;
 mod setup;
 mod stats;
 mod stop;
-mod table;
 mod warm;
 
 use std::{
@@ -26,7 +25,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::{
     explain,
     settings::{self, Settings, sources::Sources},
-    text,
+    size, text,
 };
 
 /// Looks at and controls the ltod server that links from this folder would use.
@@ -54,6 +53,8 @@ enum Command {
     },
     /// Show what LTO did for an output, and why its link was not a hit
     Explain(explain::Arguments),
+    /// Show whose bytes an output is made of, and what made it grow
+    Size(size::Arguments),
     /// List the server's running and recent links
     Links(links::Links),
     /// End a running link; its build goes on with the next place to link
@@ -124,6 +125,7 @@ fn run(Arguments { command, namespace }: Arguments) -> Result<()> {
         Command::Completions { shell } => completions(shell)?,
         Command::Man { folder } => return write_man_pages(&folder),
         Command::Explain(arguments) => explain::run(&arguments, &settings()?.dir)?,
+        Command::Size(arguments) => return size::run(&arguments, &settings()?.dir),
         Command::Options => options::reference(),
     });
     Ok(())

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ltod_proto::LinkRecord;
 use serde::Serialize;
 
+use super::causes::{self, Cause, Kind};
+
 #[derive(Default, Serialize)]
 pub struct Changes {
     pub toolchain: bool,
@@ -15,9 +17,10 @@ pub struct Changes {
     pub inputs_removed: Vec<String>,
     /// The same flags and inputs, in another order.
     pub reordered: bool,
-    /// Functions of the recompiled shards whose code is new or different, after inlining.
+    pub causes: Vec<Cause>,
+    /// The symbols of those that are functions.
     pub functions_changed: Vec<String>,
-    /// Recompiled shards with no such function. Their data, debug info or callees differ.
+    /// Recompiled shards that no cause reached. Their debug info, neighbours or callees differ.
     pub other_shards: usize,
 }
 
@@ -43,26 +46,19 @@ impl Changes {
             ..Self::default()
         };
         changes.reordered =
-            changes.causes().is_empty() && (old.flags != new.flags || old.inputs != new.inputs);
-        let before: BTreeSet<_> = old
-            .shards
+            changes.by_heading().is_empty() && (old.flags != new.flags || old.inputs != new.inputs);
+        (changes.causes, changes.other_shards) = causes::between(old, new);
+        let functions = changes
+            .causes
             .iter()
-            .flat_map(|shard| &shard.functions)
-            .collect();
-        for shard in new.shards.iter().filter(|shard| !shard.cached) {
-            let changed = shard
-                .functions
-                .iter()
-                .filter(|function| !before.contains(function));
-            let changed: Vec<_> = changed.map(|(name, _)| name.clone()).collect();
-            changes.other_shards += usize::from(changed.is_empty());
-            changes.functions_changed.extend(changed);
-        }
+            .filter(|cause| cause.kind == Kind::Function);
+        changes.functions_changed = functions.map(|cause| cause.symbol.clone()).collect();
         changes
     }
 
     /// What made the link miss, as headings with their items.
-    pub fn causes(&self) -> Vec<(&'static str, &[String])> {
+    pub fn by_heading(&self) -> Vec<(&'static str, Vec<String>)> {
+        let causes = self.causes.iter().map(Cause::sentence).collect();
         let lists = [
             ("Flags added", &self.flags_added),
             ("Flags removed", &self.flags_removed),
@@ -70,8 +66,8 @@ impl Changes {
             ("Inputs added", &self.inputs_added),
             ("Inputs removed", &self.inputs_removed),
             (
-                "Functions that made shards recompile",
-                &self.functions_changed,
+                "What changed in them, and the shards that it reached",
+                &causes,
             ),
         ];
         let facts = [
@@ -81,10 +77,10 @@ impl Changes {
         let facts = facts
             .into_iter()
             .filter(|fact| fact.1)
-            .map(|fact| (fact.0, &[][..]));
+            .map(|fact| (fact.0, Vec::new()));
         let lists = lists.into_iter().filter(|list| !list.1.is_empty());
         facts
-            .chain(lists.map(|(heading, items)| (heading, &items[..])))
+            .chain(lists.map(|(heading, items)| (heading, items.clone())))
             .collect()
     }
 }

@@ -5,8 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use ltod_proto::{LinkRecord, RecordedFunction};
 use serde::Serialize;
 
-const LOOSE_OBJECTS: &str = "object files";
-const LINKER: &str = "the linker's own code";
+use crate::size::{LINKERS_CODE as LINKER, OUTLINED, owner};
 
 /// Bytes of `__text`.
 #[derive(Serialize)]
@@ -39,12 +38,7 @@ impl Coverage {
     pub fn of(record: &LinkRecord) -> Self {
         let mut by_library = BTreeMap::<&str, Vec<(&str, &RecordedFunction)>>::new();
         for function in &record.functions {
-            let (library, object) =
-                match function.input.and_then(|at| record.inputs.get(at as usize)) {
-                    Some(input) if input.archive.is_empty() => (LOOSE_OBJECTS, &*input.name),
-                    Some(input) => (&*input.archive, &*input.name),
-                    None => (LINKER, LINKER),
-                };
+            let (library, object) = owner(record, function.input, &function.name);
             by_library
                 .entry(library)
                 .or_default()
@@ -92,7 +86,7 @@ impl Library {
             .map(|(_, function)| function)
             .filter(|function| !function.through_lto)
             .peekable();
-        let advice = (native.peek().is_some() && name != LINKER)
+        let advice = (native.peek().is_some() && ![LINKER, OUTLINED].contains(&name))
             .then(|| advice(name, native.map(|function| &*function.name)));
         Self {
             name: name.to_owned(),
@@ -117,7 +111,7 @@ fn advice<'a>(library: &str, functions: impl Iterator<Item = &'a str>) -> &'stat
     if library.ends_with(".rlib") || rust > other {
         "compile with -Clinker-plugin-lto"
     } else if swift > other {
-        "Swift: its bitcode is not supported"
+        "compile with -lto=llvm-full"
     } else {
         "compile with -flto"
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ltod_proto::{LinkRecord, Savings, Span};
+use ltod_proto::{Savings, Span};
 use serde::Serialize;
 
-use super::{changes::Changes, coverage::Coverage, history::Entry, symbols::Symbols};
+use super::{changes::Changes, coverage::Coverage, symbols::Symbols};
+use crate::history::Chosen;
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -15,6 +16,8 @@ pub struct Explanation {
     pub symbols: Symbols,
     pub cache: Cache,
     pub time: Time,
+    /// Each way in which the link was slower than it could be, and why.
+    pub slower_paths: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -76,12 +79,18 @@ impl From<&Span> for Bar {
 }
 
 impl Explanation {
-    pub fn new(entry: Entry, record: &LinkRecord, previous: Option<&LinkRecord>) -> Self {
+    pub fn new(chosen: &Chosen) -> Self {
+        let Chosen {
+            entry,
+            record,
+            previous,
+        } = chosen;
         // After a hit, the record's times are those of the link that did the work.
         let worked = !entry.result_hit;
         let compiled = record.shards.iter().filter(|shard| worked && !shard.cached);
         Self {
-            output: entry.output,
+            output: entry.output.clone(),
+            slower_paths: slower_paths(chosen),
             coverage: Coverage::of(record),
             savings: record.savings.unwrap_or_default().into(),
             symbols: Symbols::of(record),
@@ -90,11 +99,12 @@ impl Explanation {
                 shards: entry.shards,
                 shards_compiled: entry.shards_compiled,
                 changes: previous
+                    .as_ref()
                     .filter(|_| worked)
                     .map(|previous| Changes::between(previous, record)),
             },
             time: Time {
-                phases_ms: entry.phases_ms,
+                phases_ms: entry.phases_ms.clone(),
                 phases: record
                     .phases
                     .iter()
@@ -110,6 +120,31 @@ impl Explanation {
     }
 }
 
+fn slower_paths(Chosen { entry, record, .. }: &Chosen) -> Vec<String> {
+    let how = match &*record.mode {
+        "merged" => {
+            "All modules were merged and optimized together, as they will be after every edit"
+        }
+        "exact" => {
+            "All modules were optimized and compiled as one, as they will be after every edit"
+        }
+        _ => "",
+    };
+    let why = match &*record.mode_reason {
+        "" => "LTOD_MODE asks for that",
+        reason => reason,
+    };
+    let mode = (!how.is_empty()).then(|| format!("{how}, because {why}."));
+    mode.into_iter()
+        .chain(
+            entry
+                .detours
+                .iter()
+                .map(|reason| format!("The link took a detour: {reason}.")),
+        )
+        .collect()
+}
+
 impl Cache {
     /// One or two sentences, which the changes then detail.
     pub fn verdict(&self) -> String {
@@ -118,14 +153,14 @@ impl Cache {
         }
         let detail = match &self.changes {
             None => " No earlier link of this output is known.".to_owned(),
-            Some(changes) if changes.causes().is_empty() => {
+            Some(changes) if changes.by_heading().is_empty() => {
                 " Nothing differs from the previous link but perhaps file times or how a library is \
                  loaded; or the server did not keep that link."
                     .to_owned()
             }
             Some(Changes { other_shards: 0, .. }) => String::new(),
             Some(Changes { other_shards, .. }) => {
-                format!(" In {other_shards} of those, no function's own code changed.")
+                format!(" In {other_shards} of those no definition changed: only debug info, the cut, or what is known of others.")
             }
         };
         format!(

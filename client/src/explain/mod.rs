@@ -1,34 +1,31 @@
 //! `ltoctl explain`: what LTO did for an output, and why its link was not a hit.
 
+mod causes;
 mod changes;
 mod coverage;
 mod explanation;
-mod history;
-mod html;
 mod symbols;
 mod text;
-mod treemap;
+mod why;
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use history::History;
-
-use self::{explanation::Explanation, html::Page};
+pub use self::explanation::{Bar, Explanation};
+use crate::{history::Choice, page, size::Sizes};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The linked file [default: that of the last link]
-    output: Option<PathBuf>,
-    /// One slice of a universal program [default: the one that was linked last]
-    #[arg(long, requires = "output")]
-    arch: Option<String>,
-    /// Say only what became of this symbol, and why
-    #[arg(long, value_name = "SYMBOL", group = "form")]
+    #[command(flatten)]
+    choice: Choice,
+    /// Say only what became of this symbol, and what keeps it; mangled, or as in the source
+    #[arg(
+        long,
+        value_name = "SYMBOL",
+        group = "form",
+        allow_hyphen_values = true
+    )]
     why: Option<String>,
     /// Print everything as JSON
     #[arg(long, group = "form")]
@@ -40,45 +37,23 @@ pub struct Arguments {
 
 /// Returns what to print.
 pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
-    let history = History::new(dir);
-    let entry = match &arguments.output {
-        Some(output) => history
-            .of_output(output, arguments.arch.as_deref())
-            .with_context(|| {
-                format!(
-                    "no link of {} is known in {}",
-                    output.display(),
-                    dir.display()
-                )
-            }),
-        None => history
-            .latest()
-            .with_context(|| format!("no link is known in {}", dir.display())),
-    }?;
-    let finished_elsewhere = || {
-        format!(
-            "your own linker finished {}, so there is no record of it",
-            entry.output
-        )
-    };
-    let record = history.record(entry.record.with_context(finished_elsewhere)?)?;
+    let chosen = arguments.choice.open(dir)?;
     if let Some(symbol) = &arguments.why {
         let unknown = || {
             format!(
-                "{symbol} is neither defined in the bitcode nor a function of {}",
-                entry.output
+                "{symbol} is neither defined in the bitcode nor a symbol of {}",
+                chosen.entry.output
             )
         };
-        return Ok(symbols::why(&record, symbol).with_context(unknown)? + "\n");
+        return why::answer(&chosen.record, symbol).with_context(unknown);
     }
-    let previous = entry
-        .previous
-        .and_then(|digest| history.record(digest).ok());
-    let explanation = Explanation::new(entry, &record, previous.as_ref());
+    let explanation = Explanation::new(&chosen);
     if let Some(path) = &arguments.html {
-        let page = Page(&explanation).to_string();
-        fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
-        return Ok(String::new());
+        let sizes = Sizes::of(&chosen.entry.output, &chosen.record)?;
+        let before = chosen
+            .previous
+            .and_then(|it| Sizes::of(&chosen.entry.output, &it).ok());
+        return page::write(path, &sizes, before.as_ref(), &explanation).map(|()| String::new());
     }
     Ok(match arguments.json {
         true => serde_json::to_string_pretty(&explanation)? + "\n",

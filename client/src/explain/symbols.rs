@@ -3,6 +3,8 @@
 use ltod_proto::{LinkRecord, RecordedSymbol, SymbolFate};
 use serde::Serialize;
 
+use crate::names;
+
 #[derive(Default, Serialize)]
 pub struct Symbols {
     pub kept: Vec<Symbol>,
@@ -13,6 +15,7 @@ pub struct Symbols {
 #[derive(Serialize)]
 pub struct Symbol {
     pub name: String,
+    pub source_name: String,
     pub defined_in: String,
     pub reason: String,
 }
@@ -20,7 +23,8 @@ pub struct Symbol {
 impl Symbols {
     pub fn of(record: &LinkRecord) -> Self {
         let mut symbols = Self::default();
-        for symbol in &record.symbols {
+        let readable = names::readable(record.symbols.iter().map(|it| &*it.name));
+        for (symbol, source_name) in record.symbols.iter().zip(readable) {
             let list = match symbol.fate() {
                 SymbolFate::Removed => &mut symbols.removed,
                 SymbolFate::Internalized => &mut symbols.internalized,
@@ -28,6 +32,7 @@ impl Symbols {
             };
             list.push(Symbol {
                 name: symbol.name.clone(),
+                source_name,
                 defined_in: input_name(record, Some(symbol.input)).to_owned(),
                 reason: reason(record, symbol),
             });
@@ -45,12 +50,12 @@ impl Symbols {
     }
 }
 
-fn input_name(record: &LinkRecord, index: Option<u32>) -> &str {
+pub fn input_name(record: &LinkRecord, index: Option<u32>) -> &str {
     let input = index.and_then(|index| record.inputs.get(index as usize));
     input.map_or("the linker", |input| &input.name)
 }
 
-fn reason(record: &LinkRecord, symbol: &RecordedSymbol) -> String {
+pub fn reason(record: &LinkRecord, symbol: &RecordedSymbol) -> String {
     let reason = match symbol.fate() {
         SymbolFate::Removed => "it was inlined wherever it was used, or never used",
         SymbolFate::Internalized => "only bitcode uses it",
@@ -66,28 +71,10 @@ fn reason(record: &LinkRecord, symbol: &RecordedSymbol) -> String {
     reason.to_owned()
 }
 
-/// One sentence on a symbol, which may be given without its leading underscore.
-pub fn why(record: &LinkRecord, wanted: &str) -> Option<String> {
-    let symbols = Symbols::of(record);
-    [wanted.to_owned(), format!("_{wanted}")]
-        .iter()
-        .find_map(|name| {
-            for (fate, list) in symbols.by_fate() {
-                if let Some(Symbol {
-                    defined_in, reason, ..
-                }) = list.iter().find(|symbol| symbol.name == *name)
-                {
-                    return Some(format!("{name}, from {defined_in}, was {fate}: {reason}."));
-                }
-            }
-            let function = record
-                .functions
-                .iter()
-                .find(|function| function.name == *name)?;
-            let origin = input_name(record, function.input);
-            Some(match function.through_lto {
-                true => format!("{name}, from {origin}, is local, and LTO left it as a function."),
-                false => format!("{name}, from {origin}, is native code, which LTO cannot touch."),
-            })
-        })
+pub fn fate_name(fate: SymbolFate) -> &'static str {
+    match fate {
+        SymbolFate::Removed => "removed",
+        SymbolFate::Internalized => "internalized",
+        _ => "kept",
+    }
 }

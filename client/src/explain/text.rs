@@ -3,6 +3,7 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::explanation::Explanation;
+use crate::table::printable;
 
 /// Longer lists are cut short. `--json` has them whole.
 const MOST_ITEMS: usize = 10;
@@ -21,19 +22,20 @@ impl Display for Explanation {
         list(
             f,
             "  ",
-            kept.map(|symbol| format!("{}: {}", symbol.name, symbol.reason)),
+            kept.map(|symbol| format!("{}: {}", symbol.source_name, symbol.reason)),
         )?;
         writeln!(f, "\nCache: {}", self.cache.verdict())?;
         for (heading, items) in self
             .cache
             .changes
             .iter()
-            .flat_map(|changes| changes.causes())
+            .flat_map(|changes| changes.by_heading())
         {
             writeln!(f, "  {heading}")?;
             list(f, "    ", items.iter())?;
         }
         writeln!(f, "\nTime:")?;
+        list(f, "  ", self.slower_paths.iter())?;
         let mut phases = self.time.longest_first().into_iter();
         phases.try_for_each(|(name, took)| writeln!(f, "  {took:9.1} ms  {name}"))
     }
@@ -68,7 +70,7 @@ fn list(
 ) -> Result {
     let more = items.len().saturating_sub(MOST_ITEMS);
     for item in items.take(MOST_ITEMS) {
-        writeln!(f, "{indent}{item}")?;
+        writeln!(f, "{indent}{}", printable(&item.to_string()))?;
     }
     if more > 0 {
         writeln!(f, "{indent}and {more} more")?;

@@ -11,11 +11,12 @@ use super::size_limit;
 use crate::{
     cleanup,
     command_line::CommandLine,
-    explain::History,
     failure::{Cause, Changed, Refused},
+    history::History,
     inputs::Inputs,
     job,
     memo::{Memo, MemoFile},
+    names,
     outputs::{Held, Pieces, Prepared, Written, dependency_info, paths, staged::Staged},
     recording::RecordedLink,
     remote::{self, Delivery, Disk, Session, Start, chain},
@@ -213,16 +214,26 @@ impl Link<'_> {
             Status::Failed => bail!(Refused {
                 stage: Some(outcome.refusal()),
                 stdout: outcome.stdout.to_vec(),
-                stderr: outcome.stderr.to_vec(),
+                stderr: self.readable(&outcome.stderr),
             }),
             Status::Unsupported => return Err(Cause::Input.because(&outcome.unsupported)),
             _ => return Err(Cause::Server.because("its answer is incomplete")),
         }
         if self.finisher != Finisher::Trial {
             text::print_stdout(&outcome.stdout);
-            text::print_stderr(&outcome.stderr);
+            text::print_stderr(self.readable(&outcome.stderr));
         }
         Ok(())
+    }
+
+    /// The server has demangled all but Swift, which takes a program of the user's.
+    fn readable(&self, said: &[u8]) -> Vec<u8> {
+        let is_wanted =
+            self.line.is_on("-demangle", "--no-demangle") && said.windows(3).any(|it| it == b"_$s");
+        is_wanted
+            .then(|| names::through_swift_demangle(said))
+            .flatten()
+            .unwrap_or_else(|| said.to_vec())
     }
 
     /// Every file is complete before the first takes its place, and the binary is the last.

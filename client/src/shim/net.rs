@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     failure::{Cause, Handover, Refused},
+    history::History,
     report::{LinkedBy, Report, Status},
     search::Search,
     text,
@@ -127,6 +128,10 @@ impl Shim {
         self.report.linked_by = by;
         self.report.fallback = Some(reason);
         self.report.fallback_cause = Some(cause.name());
+        if let (LinkedBy::UserLinker, Some(parsed)) = (by, &self.parsed) {
+            let _ = History::new(&self.settings.dir)
+                .note_elsewhere(parsed.line.final_output(), &self.report);
+        }
     }
 
     fn admit_fault(&mut self, by: LinkedBy, refused: &Refused) {

@@ -19,6 +19,8 @@ pub struct Details {
     pub files: Vec<DebugFile>,
     /// Strings that hold a path or a position.
     pub strings: Vec<Bytes>,
+    /// What a person calls each of its types, with a zero after each. No key holds them.
+    pub type_names: Bytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

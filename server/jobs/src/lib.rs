@@ -4,6 +4,7 @@
 //! with any number of streamed [`Reply`] frames and then one for which [`Reply::ends_job`] holds.
 
 mod compile;
+mod consistency;
 mod details;
 pub mod frame;
 mod listing;

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::LazyLock};
 use anyhow::Result;
 use bytes::Bytes;
 use ltod_jobs::symbol_bytes;
-use ltod_shared::SHARD_ALIAS_MARK;
+use ltod_shared::{SHARD_ALIAS_MARK, demangle};
 use regex::{Captures, Regex};
 
 use crate::{error::Stop, options::Options};
@@ -94,15 +94,4 @@ impl Diagnostics {
         }
         MANGLED.replace_all(text, |found: &Captures| demangle(&found[0]))
     }
-}
-
-/// A C++ or Rust symbol as its source spells it. Any other stays as it is.
-pub fn demangle(symbol: &str) -> String {
-    let rust = rustc_demangle::try_demangle(symbol).map(|name| format!("{name:#}"));
-    let cxx = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
-    let is_mangled = symbol.starts_with("__Z") || symbol.starts_with("__R");
-    is_mangled
-        .then(|| rust.ok().or_else(cxx))
-        .flatten()
-        .unwrap_or_else(|| symbol.to_owned())
 }

@@ -1,5 +1,6 @@
 //! The link pipeline. Its modules are its phases: `options`, `read`, `resolve`, `lto`, `emit`.
 
+mod account;
 mod diagnostics;
 mod emit;
 mod error;
@@ -9,7 +10,6 @@ mod lto;
 mod options;
 mod pipeline;
 mod read;
-mod record;
 mod resolve;
 mod timeline;
 mod workspace;

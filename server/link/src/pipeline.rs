@@ -3,18 +3,17 @@
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
-use ltod_proto::{Input, Outcome, Output, OutputKind, Progress, Refusal, Savings, Summary};
+use ltod_proto::{Input, Outcome, Output, OutputKind, Progress, Refusal, Summary};
 use prost::Message;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::{
-    Client,
+    Client, account,
     diagnostics::Diagnostics,
     emit::{self, Program},
     lto::{Generated, GeneratedObject, Lto, Mode},
     options::{Merging, Options},
     read::{Hints, Origin, Reader},
-    record,
     resolve::{Resolved, resolve},
     timeline::Timeline,
     workspace::Workspace,
@@ -120,14 +119,10 @@ impl<'a> Pipeline<'a> {
             inputs: &self.reader.inputs,
             resolved,
             objects,
-            outlined: Savings {
-                outlined_functions: generated.outlined_functions,
-                outlined_bytes: generated.outlined_bytes,
-                ..Savings::default()
-            },
+            generated,
         };
         let workspace = self.workspace;
-        let kept = block_in_place(|| by_products(&program, generated, workspace))?;
+        let kept = block_in_place(|| by_products(&program, workspace))?;
         self.outcome.outputs.extend(kept);
         if self.options.finish_locally {
             let plan = block_in_place(|| emit::local_finish(&program, workspace))?;
@@ -140,15 +135,9 @@ impl<'a> Pipeline<'a> {
         self.outcome.outputs.append(&mut emitted.outputs);
         self.timeline.end("emit", started);
 
-        let started = Instant::now();
+        let started = Instant::now() - emitted.crediting;
         let record = block_in_place(|| {
-            let record = record::build(
-                &program,
-                generated,
-                &emitted,
-                &self.timeline,
-                workspace.identity,
-            );
+            let record = account::build(&program, &emitted, &self.timeline, workspace.identity);
             workspace.stored_output(OutputKind::Record, &record.encode_to_vec())
         })?;
         self.timeline.end("record", started);
@@ -275,12 +264,8 @@ impl<'a> Pipeline<'a> {
 }
 
 /// What LTO made that the user has asked to keep.
-fn by_products(
-    program: &Program,
-    generated: &Generated,
-    workspace: &Workspace,
-) -> Result<Vec<Output>> {
-    let (options, mut outputs) = (program.options, Vec::new());
+fn by_products(program: &Program, workspace: &Workspace) -> Result<Vec<Output>> {
+    let (options, generated, mut outputs) = (program.options, program.generated, Vec::new());
     if program.objects.is_empty() {
         return Ok(outputs);
     }

@@ -45,6 +45,12 @@ std::optional<uint64_t> qualifiedName(const DIScope *Scope) {
   return Name;
 }
 
+std::string spellName(const DIScope *Scope) {
+  auto [Name, Arguments] = Scope->getName().split('<');
+  std::string Outer = isFileScope(Scope->getScope()) ? "" : spellName(Scope->getScope()) + "::";
+  return Outer + Name.str() + (Arguments.empty() ? "" : "<>");
+}
+
 bool isNamedRecord(const DICompositeType &Type) {
   return isRecord(Type) && !Type.isForwardDecl() && qualifiedName(&Type);
 }

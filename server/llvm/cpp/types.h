@@ -19,6 +19,9 @@ uint64_t mix(uint64_t Hash, llvm::StringRef More);
 /// Stands for the name by which a debugger would look for a type, if it has one.
 std::optional<uint64_t> qualifiedName(const llvm::DIScope *Scope);
 
+/// That name for a person, without the arguments of templates.
+std::string spellName(const llvm::DIScope *Scope);
+
 /// Whether it is the definition of a structure, class or union that has such a name.
 bool isNamedRecord(const llvm::DICompositeType &Type);
 

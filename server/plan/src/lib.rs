@@ -18,6 +18,7 @@ mod names;
 mod partition;
 mod plan;
 mod recipe;
+mod trace;
 mod view;
 
 use bytes::Bytes;
@@ -25,8 +26,10 @@ use ltod_jobs::{Resolution, Summary, Symbol};
 use rustc_hash::FxHashMap;
 
 pub use key::fingerprint;
-pub use names::symbol_name;
+pub use names::{symbol_name, without_counters};
 pub use plan::{Plan, Shard};
+pub use trace::{Keeper, Traced, marks};
+pub use view::Role;
 
 /// `ltod_shared::SHARD_ALIAS_MARK`, from a crate that does I/O.
 const SHARD_ALIAS_MARK: &str = ".ltod.";

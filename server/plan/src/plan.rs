@@ -1,6 +1,5 @@
 //! The shards of one link, wave by wave.
 
-use bytes::Bytes;
 use ltod_jobs::Recipe;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,7 +15,8 @@ use crate::{
     names::{Names, symbol_name},
     partition::{Outline, Partition},
     recipe::Cookbook,
-    view::Analysis,
+    trace::{Traced, trace},
+    view::{Analysis, Role},
 };
 
 /// A function that every caller has inlined must leave no copy, and only the callers' objects tell
@@ -35,8 +35,8 @@ pub struct Shard {
     pub modules: Vec<u32>,
     /// An estimate of the work, in IR instructions.
     pub cost: u64,
-    /// The IR name of each function that it defines, and the index of its module.
-    pub functions: Vec<(Bytes, u32)>,
+    /// For each slot: its place in [`Plan::trace`] if it is live, and what the shard has of it.
+    pub members: Vec<(Option<u32>, Role)>,
 }
 
 impl<'a> Plan<'a> {
@@ -72,6 +72,11 @@ impl<'a> Plan<'a> {
         let live = graph.live.iter().map(|id| &graph[*id]);
         let functions = live.filter(|symbol| symbol.is_function() && symbol.is_owned());
         functions.map(|it| u64::from(it.global.weight)).sum()
+    }
+
+    /// All that is live, in link order.
+    pub fn trace(&self) -> Vec<Traced<'a>> {
+        trace(&self.cookbook.program.graph)
     }
 
     /// In link order.

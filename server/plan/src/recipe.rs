@@ -76,16 +76,18 @@ impl<'a> Cookbook<'a> {
             contents.assembly = summaries().flat_map(|it| &it.assembly).copied().collect();
         }
         let (sources, modules) = self.sources(outline, &view);
-        let functions = outline.owned.iter().map(|id| &graph[*id]);
-        let functions = functions.filter(|symbol| symbol.is_function());
+        let member = |seen: &Seen| {
+            (
+                graph.live.binary_search(&seen.id).ok().map(|at| at as u32),
+                seen.role,
+            )
+        };
         let owned = outline.owned.iter().map(|id| weight(graph, *id));
         Shard {
             recipe: Recipe { contents, sources },
             modules,
             cost: outline.debug.weight + owned.sum::<u64>(),
-            functions: functions
-                .map(|symbol| (symbol.global.name.clone(), symbol.module))
-                .collect(),
+            members: view.seen.iter().map(member).collect(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use ltod_jobs::{GlobalKind, Stage, Traits};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Settings,
@@ -17,7 +18,7 @@ const FOLDING_DEPTH: usize = 3;
 const MOST_FOLDED_BYTES: u32 = 16 << 10;
 const MOST_FOLDED_USES: usize = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Owned,
     /// A private twin: of a string, or of a function that only an imported one calls.

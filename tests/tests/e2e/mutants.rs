@@ -37,8 +37,8 @@ fn assert_survives(server: &Server, project: &Project, mains: impl Iterator<Item
         }
         rejected += 1;
     }
-    assert!(rejected > 0);
     let log = server.log();
+    assert!(rejected > 0 || log.contains("dropping a summary"));
     let panics: Vec<_> = log
         .lines()
         .filter(|line| line.contains("panicked at"))

@@ -11,7 +11,11 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Owner, Program, map::Placed};
+use super::{
+    layout::{Layout, Placed},
+    program::Program,
+    stage::Owner,
+};
 use crate::{error::unsupported, options::Folding, read::mach_o, workspace::Workspace};
 
 /// A debugger still finds each function that was folded.

@@ -6,31 +6,42 @@
 mod archive;
 mod arguments;
 mod class_stubs;
+mod credit;
 mod delivery;
 mod folding;
 mod image;
+mod layout;
 mod lists;
 mod map;
+mod map_rows;
 mod messages;
 mod objects;
 mod order_file;
 mod patch;
+mod program;
+mod sections;
 mod stab_sizes;
 mod stage;
 mod stubs;
 mod unwind;
 
-use std::{collections::BTreeSet, ffi::OsString, fs};
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    fs,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
-use ltod_jobs::{Symbol, symbol_bytes, symbol_text};
+use ltod_jobs::{symbol_bytes, symbol_text};
 use ltod_proto::{LoadedObject, LocalFinish, Output, OutputKind, Savings};
 use tokio::task::block_in_place;
 
 pub use archive::lto_object;
 pub use class_stubs::generate as class_stubs;
-pub use map::Layout;
-pub use stage::Owner;
+pub use layout::{Layout, Placed};
+pub use program::Program;
+pub use sections::Section;
 
 use self::{
     folding::Guarded,
@@ -41,83 +52,21 @@ use self::{
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
     error::failed,
-    lto::GeneratedObject,
-    options::{Exports, Folding, Options},
-    read::{Inputs, Object, Particulars},
-    resolve::{Part, Resolved},
+    options::{Exports, Folding},
+    resolve::Part,
     workspace::Workspace,
 };
 
 /// A file name's limit, less what the emitter appends while it writes.
 const LONGEST_OUTPUT_NAME: usize = 240;
 
-/// A link whose code is all native by now.
-pub struct Program<'a> {
-    pub options: &'a Options,
-    pub inputs: &'a Inputs,
-    pub resolved: &'a Resolved,
-    pub objects: &'a [GeneratedObject],
-    pub outlined: Savings,
-}
-
 pub struct Emitted {
     pub outputs: Vec<Output>,
     pub layout: Layout,
     pub savings: Savings,
-}
-
-impl<'a> Program<'a> {
-    /// Where the user's debugger will find the generated code, if that is kept.
-    pub fn lto_path(&self) -> Option<&'a str> {
-        let has_debug_info = self
-            .objects
-            .iter()
-            .any(|it| it.stored.particulars.has_debug_info);
-        let default = self
-            .options
-            .default_lto_path
-            .as_deref()
-            .filter(|_| has_debug_info);
-        self.options.flags.last("-object_path_lto").or(default)
-    }
-
-    fn particulars(&self) -> impl Iterator<Item = (Owner, &'a Particulars)> + use<'a> {
-        let inputs = self.inputs;
-        let native = self.resolved.parts.iter().filter_map(|part| match *part {
-            Part::Native(id) => Some((Owner::Native(id), inputs.objects[id].particulars())),
-            Part::Generated => None,
-        });
-        let generated = self.objects.iter().enumerate();
-        native.chain(generated.map(|(index, it)| (Owner::Generated(index), &it.stored.particulars)))
-    }
-
-    fn native_objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let inputs = self.inputs;
-        self.resolved.parts.iter().filter_map(|part| match part {
-            Part::Native(id) => Some(&inputs.objects[*id]),
-            Part::Generated => None,
-        })
-    }
-
-    /// The external symbols of all that the emitter gets.
-    fn symbols(&self) -> impl Iterator<Item = &'a Symbol> + use<'a> {
-        let native = self
-            .native_objects()
-            .flat_map(|object| &object.table().symbols);
-        native.chain(
-            self.objects
-                .iter()
-                .flat_map(|object| &object.stored.symbols),
-        )
-    }
-
-    fn modules(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let inputs = self.inputs;
-        self.resolved
-            .modules
-            .iter()
-            .map(|module| &inputs.objects[module.object])
-    }
+    pub sections: Vec<Section>,
+    /// What it took to work out whose bytes are whose.
+    pub crediting: Duration,
 }
 
 /// `None` if the emitter reported errors.
@@ -172,6 +121,7 @@ pub async fn emit(
             },
         );
         let mut emitted = described?;
+        emitted.sections = sections::of(&image.bytes)?;
         let mended = delivery::check(&mut image.bytes, program, &emitted.layout)?;
         if has_debug_map? || mended.is_some() {
             image.save_from(mended)?;
@@ -191,17 +141,27 @@ fn describe(
     workspace: &Workspace,
 ) -> Result<Emitted> {
     let (program, map) = (translator.program, symbol_text(map));
-    let layout = Layout::read(&map, translator.stage);
-    let mut savings = program.outlined;
+    let mut layout = Layout::read(&map, translator.stage);
+    let started = Instant::now();
+    credit::credit(&mut layout, program);
+    let crediting = started.elapsed();
+    let mut savings = Savings {
+        outlined_functions: program.generated.outlined_functions,
+        outlined_bytes: program.generated.outlined_bytes,
+        ..Savings::default()
+    };
     if let Some(guarded) = guarded {
         folding::count(program, guarded, &layout, &mut savings);
     }
-    let map = (program.options.has("-map")).then(|| map::translate(&map, translator, &savings));
+    let map =
+        (program.options.has("-map")).then(|| map::translate(&map, &layout, translator, &savings));
     let map = map.map(|map| workspace.output(OutputKind::Map, symbol_bytes(&map).into_owned()));
     Ok(Emitted {
         outputs: Vec::from_iter(map.transpose()?),
         layout,
         savings,
+        sections: Vec::new(),
+        crediting,
     })
 }
 

@@ -14,12 +14,13 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    provenance::{Makeup, Provenance},
     timing,
     unit::{self, Finished},
 };
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
-    read::{ObjectId, Particulars},
+    read::Particulars,
     workspace::Workspace,
 };
 
@@ -71,9 +72,18 @@ pub struct Run {
     pub took: Duration,
     /// What compiling took, whether now or when the unit was cached.
     pub work: Duration,
-    /// Each function whose object is known.
-    pub origins: Vec<(String, ObjectId)>,
+    pub makeup: Makeup,
     pub fingerprints: Vec<(String, u64)>,
+}
+
+impl Run {
+    pub fn describe(&mut self, makeup: Makeup) {
+        // Planned definitions have marks of their own, which inlining does not blur.
+        if matches!(makeup, Makeup::Planned { .. }) {
+            self.fingerprints = Vec::new();
+        }
+        self.makeup = makeup;
+    }
 }
 
 /// How the full-LTO modules were linked.
@@ -112,6 +122,7 @@ pub struct Generated {
     pub outlined_functions: u32,
     pub outlined_bytes: u64,
     pub runs: Vec<Run>,
+    pub provenance: Provenance,
     pub diagnostics: Vec<Diagnostic>,
     pub remarks: String,
     /// What each worker printed itself.

@@ -4,6 +4,7 @@
 mod generated;
 mod optimizer;
 mod outlining;
+mod provenance;
 mod shards;
 mod summaries;
 mod timing;
@@ -22,11 +23,12 @@ use ltod_shared::{Key, ld64::llvm_options};
 use rustc_hash::FxHashSet;
 use tokio::task::block_in_place;
 
-pub use generated::{Generated, GeneratedObject, Mode};
+pub use generated::{Generated, GeneratedObject, Mode, Run};
+pub use provenance::{Definition, Form, Makeup};
 pub use summaries::Anticipation;
 
 use self::{
-    shards::{Cut, FITS_ONE_SHARD, Source, Unplanned},
+    shards::{Cut, FITS_ONE_SHARD, FitsOneShard, Source, Unplanned},
     unit::Rejected,
 };
 use crate::{
@@ -103,15 +105,27 @@ impl Lto<'_> {
 
     async fn generate(&self, modules: &[Module], merging: Option<Merging>) -> Result<Generated> {
         let has_full_lto = modules.iter().any(|module| !self.is_thin(module));
+        let mut provenance = None;
         let reason = match (merging, self.options.sharding) {
             (Some(Merging::Because(reason)), _) => Some(reason),
-            (None, Some(settings)) if has_full_lto => match self.plan(modules, settings).await {
+            (None, Some(settings)) if has_full_lto => match self
+                .plan(modules, settings)
+                .await
+                .map_err(anyhow::Error::downcast)
+            {
                 Ok(generated) => return Ok(generated),
-                Err(error) => Some(self.reason_to_merge(error, modules).await?),
+                Err(Ok(FitsOneShard(known))) => {
+                    provenance = Some(known);
+                    Some(FITS_ONE_SHARD.to_owned())
+                }
+                Err(Err(error)) => Some(self.reason_to_merge(error, modules).await?),
             },
             _ => None,
         };
         let mut generated = self.optimize(modules).await?;
+        if let Some(known) = provenance.filter(|_| generated.mode.is_none()) {
+            generated.provenance = known;
+        }
         if has_full_lto {
             let is_small = generated.mode.is_none() && self.options.sharding.is_some();
             generated.mode = generated.mode.or(Some(Mode::Exact));

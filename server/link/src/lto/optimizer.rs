@@ -8,12 +8,13 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use ltod_jobs::{
     Code, CompileJob, MergedModule, ModuleInput, OptimizeJob, Optimized, Reply, ThinUnit,
 };
-use ltod_plan::{Linking, Settings, symbol_name};
+use ltod_plan::{Linking, Settings};
 use rustc_hash::FxHashMap;
 use tokio::task::block_in_place;
 
 use super::{
     Generated, GeneratedObject, Lto, Mode,
+    provenance::Makeup,
     shards::{Cut, Source},
     summaries,
     unit::{self, Unit},
@@ -117,7 +118,6 @@ impl Lto<'_> {
             code: Code::Module(digest.to_string()),
         };
         let object = modules[thin.module as usize].object;
-        let origins = thin.functions.iter().map(|it| (symbol_name(it), object));
         Ok(Unit {
             name: format!("thin-{}", thin.task),
             key: (self.options.cacheable())
@@ -127,7 +127,7 @@ impl Lto<'_> {
             substitutions: thin.positions.into(),
             cost: thin.cost,
             stage: 1,
-            origins: origins.collect(),
+            makeup: Makeup::Thin(object),
         })
     }
 

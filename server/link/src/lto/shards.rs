@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
 use ltod_jobs::{Code, CompileJob, Stage, SymbolKind, frame};
-use ltod_plan::{Linking, Module, Plan, Settings, Shard, fingerprint, symbol_name};
+use ltod_plan::{Linking, Module, Plan, Settings, Shard, fingerprint};
 use ltod_shared::{Digest, Key};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -13,10 +13,10 @@ use tokio::task::block_in_place;
 
 use super::{
     Generated, Lto,
+    provenance::{Makeup, Origin, Provenance},
     summaries::Summarized,
     unit::{self, Finished, Unit},
 };
-use crate::read::ObjectId;
 
 pub const FITS_ONE_SHARD: &str = "the program fits in one shard";
 
@@ -24,6 +24,11 @@ pub const FITS_ONE_SHARD: &str = "the program fits in one shard";
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unplanned(pub String);
+
+/// So the modules are merged too, which is quicker and gives better code.
+#[derive(Debug, thiserror::Error)]
+#[error("{FITS_ONE_SHARD}")]
+pub struct FitsOneShard(pub Provenance);
 
 pub struct Source<'a> {
     pub name: &'a str,
@@ -35,8 +40,7 @@ pub struct Cut<'a> {
     pub lto: &'a Lto<'a>,
     pub sources: Vec<Source<'a>>,
     pub settings: Settings,
-    /// The object of a function, from its IR name and the index of its source.
-    pub origin: &'a (dyn Fn(&[u8], u32) -> Option<ObjectId> + Sync),
+    pub origin: &'a Origin<'a>,
 }
 
 enum Found {
@@ -59,7 +63,7 @@ impl Cut<'_> {
         let mut plan = plan
             .map_err(|it| Unplanned(format!("{} {}", self.sources[it.module].name, it.reason)))?;
         if self.settings.stage == Stage::Head && plan.instructions() <= self.settings.size.into() {
-            bail!(Unplanned(FITS_ONE_SHARD.to_owned()));
+            bail!(FitsOneShard(self.provenance(&plan)?));
         }
         self.lto.workspace.executor.warm_emitter();
 
@@ -87,7 +91,16 @@ impl Cut<'_> {
         }
         self.name_settings(generated);
         generated.time("plan", started);
+
+        let started = Instant::now();
+        generated.provenance = self.provenance(&plan)?;
+        generated.time("record", started);
         Ok(())
+    }
+
+    fn provenance(&self, plan: &Plan) -> Result<Provenance> {
+        let modules: Vec<_> = self.sources.iter().map(|source| source.summary).collect();
+        block_in_place(|| Provenance::of(plan, &modules, self.origin, self.lto.workspace))
     }
 
     /// A recipe names its modules by digest. Where none of them has changed, it leads straight to
@@ -96,26 +109,32 @@ impl Cut<'_> {
         let Lto {
             options, workspace, ..
         } = self.lto;
-        let origins = shard
-            .functions
-            .iter()
-            .filter_map(|(name, source)| Some((symbol_name(name), (self.origin)(name, *source)?)));
-        let (name, origins) = (shard.recipe.contents.name.clone(), origins.collect());
+        let name = shard.recipe.contents.name.clone();
+        let sources = || {
+            shard
+                .modules
+                .iter()
+                .map(|at| self.sources[*at as usize].summary)
+        };
         let how = (&options.code, self.settings.stage, options.real_lines);
         let recipe = Digest::of(&frame::encode(&(how, &shard.recipe))?);
         let shortcut = (options.cacheable()).then(|| workspace.key("shortcut", &recipe).finish());
         let known = shortcut.map(|key| unit::follow_shortcut(workspace, &key, &name));
         if let Some(mut finished) = known.transpose()?.flatten() {
-            finished.run.origins = origins;
+            let modules = sources().map(|source| (&source.summary, None));
+            finished
+                .run
+                .describe(Makeup::planned(&shard.members, &shard.recipe, modules));
             return Ok(Found::Finished(finished));
         }
 
-        let modules = shard.modules.iter().map(|index| {
-            let source = self.sources[*index as usize].summary;
-            Ok((&source.summary, source.details(workspace)?))
-        });
-        let (mut hash, positions) =
-            fingerprint(&shard.recipe, &modules.collect::<Result<Vec<_>>>()?);
+        let modules = sources().map(|source| Ok((&source.summary, source.details(workspace)?)));
+        let modules = modules.collect::<Result<Vec<_>>>()?;
+        let detailed = modules
+            .iter()
+            .map(|(summary, details)| (*summary, Some(*details)));
+        let makeup = Makeup::planned(&shard.members, &shard.recipe, detailed);
+        let (mut hash, positions) = fingerprint(&shard.recipe, &modules);
         if options.real_lines {
             hash = Digest::of(&frame::encode(&(hash, &positions))?).0;
         }
@@ -137,7 +156,7 @@ impl Cut<'_> {
             substitutions,
             cost: shard.cost,
             stage,
-            origins,
+            makeup,
         };
         Ok(Found::Unit(unit, shortcut))
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::{JoinSet, block_in_place, spawn_blocking};
 
 use super::unit::Rejected;
-use crate::{timeline::milliseconds, workspace::Workspace};
+use crate::{BlobLost, timeline::milliseconds, workspace::Workspace};
 
 /// Summarizing this much bitcode takes about as long as compiling one instruction.
 const BYTES_PER_INSTRUCTION: u64 = 1000;
@@ -34,13 +34,28 @@ pub struct Summarized {
 }
 
 impl Summarized {
+    pub fn marks(&self, workspace: &Workspace) -> Result<Vec<u32>> {
+        let key = workspace
+            .key("marks", &self.details.0)
+            .field(self.module.0)
+            .finish();
+        if let Some(known) = workspace.local.recall(&key)? {
+            return Ok(known);
+        }
+        let marks = ltod_plan::marks(&self.summary, self.details(workspace)?);
+        workspace.local.remember(&key, &marks)?;
+        Ok(marks)
+    }
+
     pub fn details(&self, workspace: &Workspace) -> Result<&Details> {
         let (digest, loaded, loading) = &self.details;
         let _alone = loading.lock();
         if let Some(details) = loaded.get() {
             return Ok(details);
         }
-        let details = frame::decode(&workspace.read(digest)?)?;
+        let details = frame::decode(&workspace.read(digest)?).ok();
+        let details = details.filter(|it: &Details| it.is_consistent_with(&self.summary));
+        let details = details.ok_or_else(|| disown(workspace, &self.module))?;
         Ok(loaded.get_or_init(|| details))
     }
 }
@@ -48,10 +63,13 @@ impl Summarized {
 /// If LLVM cannot read a module, the error is [`Rejected`].
 pub async fn load(workspace: &Workspace, modules: &[Digest]) -> Result<Vec<Summarized>> {
     let read = |module: &Digest, record: Record| {
+        let summary = frame::decode(&workspace.read(&record.summary)?).ok();
         Ok(Summarized {
             module: *module,
             slim: record.slim,
-            summary: frame::decode(&workspace.read(&record.summary)?)?,
+            summary: summary
+                .filter(Summary::is_consistent)
+                .ok_or_else(|| disown(workspace, module))?,
             details: (record.details, OnceLock::new(), Mutex::new(())),
         })
     };
@@ -81,6 +99,15 @@ fn key(workspace: &Workspace, module: &Digest) -> Key {
     let worker = workspace.executor.identity().worker;
     let key = Key::builder("summary").field(worker.0.0);
     key.field(module.0).finish()
+}
+
+/// After a faulty worker's nonsense. The link starts again, and has the summary made anew.
+fn disown(workspace: &Workspace, module: &Digest) -> anyhow::Error {
+    tracing::warn!(%module, "dropping a summary that makes no sense");
+    match workspace.local.remember(&key(workspace, module), &()) {
+        Ok(()) => BlobLost(*module).into(),
+        Err(error) => error.into(),
+    }
 }
 
 /// Misses if any part has been evicted.

@@ -16,9 +16,12 @@ use ltod_shared::{Digest, Key};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
-use super::generated::{GeneratedObject, Run, StoredObject};
+use super::{
+    generated::{GeneratedObject, Run, StoredObject},
+    provenance::Makeup,
+};
 use crate::{
-    read::{ObjectId, Particulars, mach_o},
+    read::{Particulars, mach_o},
     timeline::milliseconds,
     workspace::Workspace,
 };
@@ -37,7 +40,7 @@ pub struct Unit {
     pub cost: u64,
     /// Its wave.
     pub stage: u32,
-    pub origins: Vec<(String, ObjectId)>,
+    pub makeup: Makeup,
 }
 
 pub struct Finished {
@@ -146,7 +149,7 @@ impl Unit {
                 finished
             }
         };
-        finished.run.origins = self.origins;
+        finished.run.describe(self.makeup);
         for said in &mut finished.diagnostics {
             said.message = restorer.text(&said.message);
         }
@@ -171,7 +174,10 @@ impl Finished {
                 started: Instant::now(),
                 took: Duration::ZERO,
                 work: record.work,
-                origins: Vec::new(),
+                makeup: Makeup::Planned {
+                    members: Vec::new(),
+                    types: Vec::new(),
+                },
                 fingerprints: record.compiled.fingerprints,
             },
             diagnostics: record.compiled.diagnostics,

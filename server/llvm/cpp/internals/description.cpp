@@ -3,6 +3,8 @@
 // varies each field. What the assembler overrides or drops is left out on purpose.
 #include "description.h"
 
+#include "../types.h"
+
 #include "../metadata_walk.h"
 #include "../positions.h"
 #include "layouts.h"
@@ -517,7 +519,10 @@ public:
     }
     if (MissedAType)
       reportFatalInternalError("a shareable type is not in its module's summary");
-    return encode(Done, Mentions, Globals, Types, Found.Files, Found.Strings);
+    std::string TypeNames;
+    for (const DICompositeType *Type : Source.types())
+      TypeNames += spellName(Type) + '\0';
+    return encode(Done, Mentions, Globals, Types, Found.Files, Found.Strings, TypeNames);
   }
 
 private:

@@ -98,6 +98,7 @@ fn details() -> Details {
         Item { shape, start, end }
     };
     Details {
+        type_names: Default::default(),
         items: (MAIN..=VARIABLE).map(item).collect(),
         mentions,
         globals: vec![(CALLEE, MAIN), (CALLEE, CALLEE_BODY)],

@@ -110,8 +110,12 @@ fn an_import_brings_its_branches_but_not_its_statics() {
 #[test]
 fn a_function_that_every_caller_inlined_is_never_compiled() {
     let checked = calling(vec![tiny("callee")]).with_plan(|mut plan| {
-        let compiled = plan.first_wave().into_iter().flat_map(|it| it.functions);
-        assert_eq!(Vec::from_iter(compiled.map(|it| it.0)), ["first", "second"]);
+        let (live, members) = (plan.trace(), plan.first_wave().into_iter().flat_map(|it| it.members));
+        let compiled = members.filter(|it| it.1 == crate::Role::Owned);
+        let names = compiled.map(|(at, _)| live[at.unwrap() as usize].global.name.clone());
+        assert_eq!(Vec::from_iter(names), ["first", "second"]);
+        let callee = live.iter().find(|it| it.global.name == "callee").unwrap();
+        assert!(matches!(callee.keeper, crate::Keeper::User(at) if live[at as usize].global.name == "first"));
         assert!(
             plan.next_wave(["_callee", "_printf"].into_iter())
                 .is_empty()

@@ -104,12 +104,23 @@ impl Planned {
             let place = (shard.modules[source as usize] as usize, global as usize);
             (place, program.global(place).name.clone())
         };
+        let origins: Vec<_> = shard.recipe.sources.origins.iter().map(origin).collect();
+        let owned = origins
+            .iter()
+            .zip(&shard.members)
+            .filter(|(_, it)| it.1 == crate::Role::Owned);
+        let functions = owned.filter(|((place, _), _)| {
+            program.global(*place).kind == ltod_jobs::GlobalKind::Function
+        });
+        let functions = functions
+            .map(|((place, name), _)| (name.clone(), place.0 as u32))
+            .collect();
         Self {
             wave,
-            origins: shard.recipe.sources.origins.iter().map(origin).collect(),
+            origins,
             recipe: shard.recipe,
             modules: shard.modules,
-            functions: shard.functions,
+            functions,
         }
     }
 

@@ -139,7 +139,10 @@ fn a_server_that_hangs_or_hangs_up_is_given_up() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     link(&url, "1s").assert_says("1s; linking with");
-    std::thread::spawn(move || listener.incoming().take(5).for_each(drop));
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().take(4).for_each(drop));
     assert_eq!(link(&url, "1m").count("attempts"), 4);
 }
 

@@ -29,6 +29,58 @@ pub struct Entry {
     pub shards: u32,
     pub shards_compiled: u32,
     pub phases_ms: BTreeMap<String, f64>,
+    /// Why the link did not go where it was meant to.
+    #[serde(default)]
+    pub detours: Vec<String>,
+}
+
+/// Which link a command is about.
+#[derive(clap::Args, Clone)]
+pub struct Choice {
+    /// The linked file [default: that of the last link]
+    pub output: Option<PathBuf>,
+    /// One slice of a universal program [default: the one that was linked last]
+    #[arg(long, requires = "output")]
+    pub arch: Option<String>,
+}
+
+pub struct Chosen {
+    pub entry: Entry,
+    pub record: LinkRecord,
+    pub previous: Option<LinkRecord>,
+}
+
+impl Choice {
+    pub fn open(&self, dir: &Path) -> Result<Chosen> {
+        let history = History::new(dir);
+        let entry = match &self.output {
+            Some(output) => (history.of_output(output, self.arch.as_deref())).with_context(|| {
+                format!(
+                    "no link of {} is known in {}",
+                    output.display(),
+                    dir.display()
+                )
+            }),
+            None => history
+                .latest()
+                .with_context(|| format!("no link is known in {}", dir.display())),
+        }?;
+        let elsewhere = || {
+            let reasons = entry.detours.iter().map(|reason| format!(": {reason}"));
+            format!(
+                "your own linker finished {}, so there is no record of it{}",
+                entry.output,
+                reasons.collect::<String>()
+            )
+        };
+        Ok(Chosen {
+            record: history.record(entry.record.with_context(elsewhere)?)?,
+            previous: entry
+                .previous
+                .and_then(|digest| history.record(digest).ok()),
+            entry,
+        })
+    }
 }
 
 /// What is known of an output when its link begins.
@@ -59,14 +111,14 @@ impl History {
         self.entry(&normalized(output), slice)
     }
 
-    pub fn latest(&self) -> Option<Entry> {
+    fn latest(&self) -> Option<Entry> {
         let files = fs::read_dir(&self.entries).ok()?.flatten();
         let dated =
             files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path())));
         read_entry(&dated.max()?.1)
     }
 
-    pub fn record(&self, digest: Digest) -> Result<LinkRecord> {
+    fn record(&self, digest: Digest) -> Result<LinkRecord> {
         let path = self.record_path(digest);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         if Digest::of(&bytes) != digest {
@@ -117,12 +169,32 @@ impl History {
             shards: report.shards,
             shards_compiled: report.shards_compiled,
             phases_ms: report.phases_ms.clone(),
+            detours: report
+                .fallback
+                .iter()
+                .chain(
+                    report
+                        .server_reason
+                        .iter()
+                        .filter(|_| report.server.is_some()),
+                )
+                .cloned()
+                .collect(),
         };
         let json = serde_json::to_vec(&entry)?;
         for slice in earlier.slice.as_deref().map(Some).into_iter().chain([None]) {
             private_folder::save_in(&self.entries, name_for(&entry.output, slice), &json)?;
         }
         Ok(others.try_for_each(|stale| fs::remove_file(self.record_path(stale)))?)
+    }
+
+    /// After the user's linker has had the whole link, the last record no longer describes the output.
+    pub fn note_elsewhere(&self, output: &str, report: &Report) -> Result<()> {
+        let earlier = self.before_link(output, None);
+        match earlier.records {
+            [None, None] => Ok(()),
+            _ => self.keep(earlier, &Outcome::default(), &HashMap::new(), report),
+        }
     }
 
     fn entry(&self, normalized_output: &str, slice: Option<&str>) -> Option<Entry> {

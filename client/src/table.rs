@@ -7,16 +7,27 @@ pub fn format<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [Stri
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths: Vec<_> = (0..N).filter_map(width).collect();
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:<width$}  "));
+        let cells =
+            row.iter()
+                .zip(&widths)
+                .zip(heads)
+                .map(|((cell, width), head)| match is_numeric(head) {
+                    true => format!("{cell:>width$}  "),
+                    false => format!("{cell:<width$}  "),
+                });
         cells.collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
 }
 
-fn printable(cell: &str) -> String {
+pub fn is_numeric(head: &str) -> bool {
+    matches!(
+        head,
+        "BYTES" | "CHANGE" | "SHARE" | "SIZE" | "ENTRIES" | "SECONDS"
+    )
+}
+
+pub fn printable(cell: &str) -> String {
     let spelled = |c: char| {
         if c.is_control() {
             c.escape_default().to_string()
