@@ -6,7 +6,7 @@ RUST := $(if $(RUST_IS_RECENT),,PATH="$(LTOD_TOOLCHAIN)/rust/bin:$$PATH")
 CARGO := $(RUST) cargo
 BENCH := $(RUST) target/release/ltod-bench
 
-.PHONY: build setup setup-tests test test-portable macos demo bench farm fuzz package
+.PHONY: build check lint setup setup-tests test test-portable macos demo bench farm fuzz package
 
 build: setup
 	$(CARGO) build --locked --release
@@ -40,6 +40,15 @@ test: setup-tests
 demo: build
 	@$(BENCH) demo
 endif
+
+# Needs neither the set-up of the end-to-end tests nor their time.
+check: lint
+	$(CARGO) test --locked --workspace --lib
+
+lint:
+	$(CARGO) fmt --all --check
+	git grep -lzE '^#!/.*\b(ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck
+	$(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
 
 # make test-portable TESTS='shim:: scheduling::'
 test-portable: setup-tests

@@ -1,5 +1,5 @@
 //! Hashes the Rust code that can change a link's outputs, for the keys of whole links. Those
-//! of summaries and units do not hold it.
+//! of summaries and shards do not hold it.
 
 use std::{env, fs, io, path::Path};
 

@@ -1,4 +1,4 @@
-//! The records of each output's last two links, which the shim keeps in `LTOD_DIR`.
+//! The accounts of each output's last two links, which the shim keeps in `LTOD_DIR`.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -22,8 +22,9 @@ use crate::{
 pub struct Entry {
     pub output: String,
     /// `None` where the user's linker finished the link.
-    pub record: Option<Digest>,
-    /// The last record before that which differed from it.
+    #[serde(rename = "record")]
+    pub account: Option<Digest>,
+    /// The last account before that which differed from it.
     pub previous: Option<Digest>,
     pub result_hit: bool,
     pub shards: u32,
@@ -46,7 +47,7 @@ pub struct Choice {
 
 pub struct Chosen {
     pub entry: Entry,
-    pub record: LinkRecord,
+    pub account: LinkRecord,
     pub previous: Option<LinkRecord>,
 }
 
@@ -74,10 +75,10 @@ impl Choice {
             )
         };
         Ok(Chosen {
-            record: history.record(entry.record.with_context(elsewhere)?)?,
+            account: history.account(entry.account.with_context(elsewhere)?)?,
             previous: entry
                 .previous
-                .and_then(|digest| history.record(digest).ok()),
+                .and_then(|digest| history.account(digest).ok()),
             entry,
         })
     }
@@ -85,24 +86,24 @@ impl Choice {
 
 /// What is known of an output when its link begins.
 pub struct Earlier {
-    /// The record that the link need not download.
+    /// The account that the link need not download.
     pub held: Option<Digest>,
     output: String,
     /// Of a universal program, whose slices each have a history.
     slice: Option<String>,
-    records: [Option<Digest>; 2],
+    accounts: [Option<Digest>; 2],
 }
 
 pub struct History {
     entries: PathBuf,
-    records: PathBuf,
+    accounts: PathBuf,
 }
 
 impl History {
     pub fn new(dir: &Path) -> Self {
         Self {
             entries: dir.join("explain/outputs"),
-            records: dir.join("explain/records"),
+            accounts: dir.join("explain/records"),
         }
     }
 
@@ -118,13 +119,13 @@ impl History {
         read_entry(&dated.max()?.1)
     }
 
-    fn record(&self, digest: Digest) -> Result<LinkRecord> {
-        let path = self.record_path(digest);
+    fn account(&self, digest: Digest) -> Result<LinkRecord> {
+        let path = self.account_path(digest);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         if Digest::of(&bytes) != digest {
             // Once it is gone, the next link downloads it again.
             fs::remove_file(&path)?;
-            bail!("the link's record was damaged; link again");
+            bail!("the link's account was damaged; link again");
         }
         Ok(LinkRecord::decode(&*bytes)?)
     }
@@ -132,12 +133,12 @@ impl History {
     pub fn before_link(&self, output: &str, slice: Option<&str>) -> Earlier {
         let output = normalized(output.as_ref());
         let entry = self.entry(&output, slice);
-        let records = entry.map_or([None; 2], |entry| [entry.record, entry.previous]);
+        let accounts = entry.map_or([None; 2], |entry| [entry.account, entry.previous]);
         Earlier {
-            held: records[0].filter(|digest| self.record_path(*digest).exists()),
+            held: accounts[0].filter(|digest| self.account_path(*digest).exists()),
             output,
             slice: slice.map(Into::into),
-            records,
+            accounts,
         }
     }
 
@@ -148,22 +149,22 @@ impl History {
         downloaded: &HashMap<Digest, inputs::Contents>,
         report: &Report,
     ) -> Result<()> {
-        let record = record_of(outcome);
+        let account = account_of(outcome);
         if let Some((digest, contents)) =
-            record.and_then(|digest| downloaded.get_key_value(&digest))
+            account.and_then(|digest| downloaded.get_key_value(&digest))
         {
             let mut bytes = Vec::new();
             contents.copy_to(&mut bytes)?;
-            private_folder::save_in(&self.records, *digest, &bytes)?;
+            private_folder::save_in(&self.accounts, *digest, &bytes)?;
         }
         let mut others = earlier
-            .records
+            .accounts
             .into_iter()
             .flatten()
-            .filter(|old| Some(*old) != record);
+            .filter(|old| Some(*old) != account);
         let entry = Entry {
             output: earlier.output,
-            record,
+            account,
             previous: others.next(),
             result_hit: report.result_cache == ResultCache::Hit,
             shards: report.shards,
@@ -185,13 +186,13 @@ impl History {
         for slice in earlier.slice.as_deref().map(Some).into_iter().chain([None]) {
             private_folder::save_in(&self.entries, name_for(&entry.output, slice), &json)?;
         }
-        Ok(others.try_for_each(|stale| fs::remove_file(self.record_path(stale)))?)
+        Ok(others.try_for_each(|stale| fs::remove_file(self.account_path(stale)))?)
     }
 
-    /// After the user's linker has had the whole link, the last record no longer describes the output.
+    /// After the user's linker has had the whole link, the last account no longer describes the output.
     pub fn note_elsewhere(&self, output: &str, report: &Report) -> Result<()> {
         let earlier = self.before_link(output, None);
-        match earlier.records {
+        match earlier.accounts {
             [None, None] => Ok(()),
             _ => self.keep(earlier, &Outcome::default(), &HashMap::new(), report),
         }
@@ -205,8 +206,8 @@ impl History {
         )
     }
 
-    fn record_path(&self, digest: Digest) -> PathBuf {
-        self.records.join(digest.to_string())
+    fn account_path(&self, digest: Digest) -> PathBuf {
+        self.accounts.join(digest.to_string())
     }
 }
 
@@ -214,7 +215,7 @@ fn read_entry(path: &Path) -> Option<Entry> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-fn record_of(outcome: &Outcome) -> Option<Digest> {
+fn account_of(outcome: &Outcome) -> Option<Digest> {
     let output = outcome
         .outputs
         .iter()

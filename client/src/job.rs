@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use ltod_proto::{Archive, File, Flag, Input, Load, file::Contents};
+use ltod_shared::ld64::flag;
 use ltod_shared::ld64::{self, Fate, llvm_options};
 
 use crate::{
@@ -123,13 +124,14 @@ fn next_mention(file: &mut File) -> File {
 /// Where generated code with debug info is kept if the line does not say.
 pub fn default_lto_path(line: &CommandLine, settings: &Settings) -> Option<String> {
     let output = line.final_output();
-    let is_wanted = settings.keep_lto_object && !line.has("-object_path_lto");
+    let is_wanted = settings.keep_lto_object && !line.has(flag::OBJECT_PATH_LTO);
     (is_wanted && !staged::is_device(output)).then(|| format!("{output}.lto.o"))
 }
 
 /// Like lld, the shim leaves times out of the debug map unless they are asked for.
 pub fn wants_real_times(line: &CommandLine) -> bool {
-    std::env::var_os("ZERO_AR_DATE").is_some_and(|value| value == "0") && !line.has("-reproducible")
+    std::env::var_os("ZERO_AR_DATE").is_some_and(|value| value == "0")
+        && !line.has(flag::REPRODUCIBLE)
 }
 
 fn travels_as_given(argument: &Argument) -> bool {

@@ -1,6 +1,7 @@
 //! Answers to the questions that build tools ask a linker.
 
 use anyhow::{Result, bail};
+use ltod_shared::ld64::flag;
 
 use crate::{VERSION, command_line::CommandLine, search::Search, target::ARCHITECTURES, text};
 
@@ -20,14 +21,14 @@ and `ltoctl doctor` checks them.
 
 /// Answers what the line asks. Returns whether that was all, and there is nothing to link.
 pub fn answer(line: &CommandLine, search: &Search) -> Result<bool> {
-    if line.has("--version") {
+    if line.has(flag::VERSION) {
         bail!("unknown option: --version; as with Apple's linker, use -v");
     }
-    if line.has("--help") {
+    if line.has(flag::HELP) {
         text::print_stdout(HELP);
         return Ok(true);
     }
-    if line.has("-version_details") {
+    if line.has(flag::VERSION_DETAILS) {
         let details = serde_json::json!({
             "version": LD64_VERSION,
             "architectures": ARCHITECTURES,
@@ -35,18 +36,18 @@ pub fn answer(line: &CommandLine, search: &Search) -> Result<bool> {
         });
         text::print_stdout(format!("{details:#}\n"));
     }
-    if line.has("-v") {
+    if line.has(flag::V) {
         text::print_stderr(version(search));
     }
-    Ok((line.has("-v") || line.has("-version_details")) && line.inputs().next().is_none())
+    Ok((line.has(flag::V) || line.has(flag::VERSION_DETAILS)) && line.inputs().next().is_none())
 }
 
 /// Whether this is `cc -Wl,-v`, whose only inputs are those that the compiler adds itself.
 pub fn is_driver_probe(line: &CommandLine) -> bool {
     let is_added =
         |input: &str| matches!(input, "System" | "c++" | "objc") || input.contains("/libclang_rt.");
-    let is_program = !line.has("-dylib") && !line.has("-bundle");
-    line.has("-v") && is_program && line.inputs().all(|input| is_added(&input.values[0]))
+    let is_program = !line.has(flag::DYLIB) && !line.has(flag::BUNDLE);
+    line.has(flag::V) && is_program && line.inputs().all(|input| is_added(&input.values[0]))
 }
 
 fn version(search: &Search) -> String {

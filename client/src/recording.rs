@@ -36,7 +36,7 @@ pub struct RecordedLink {
 
 impl RecordedLink {
     /// The last value of a flag.
-    pub fn value(&self, name: &str) -> Option<&str> {
+    pub fn value(&self, name: impl AsRef<str>) -> Option<&str> {
         self.job.value(name)
     }
 

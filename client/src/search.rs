@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::{Context, Result};
 use ltod_proto::Reexport;
 use ltod_shared::ld64::InputKind;
+use ltod_shared::ld64::flag;
 
 use crate::{
     command_line::{Argument, CommandLine},
@@ -33,24 +34,24 @@ pub struct Search {
 impl Search {
     pub fn new(line: &CommandLine) -> Self {
         let moved = line
-            .each("-dylib_file")
+            .each(flag::DYLIB_FILE)
             .filter_map(|pair| pair.split_once(':'));
         let mut search = Self {
             library_paths: Vec::new(),
             framework_paths: Vec::new(),
             missed: BTreeSet::new(),
-            notes_misses: line.has("-dependency_info"),
+            notes_misses: line.has(flag::DEPENDENCY_INFO),
             libraries: FolderIndex::default(),
             frameworks: FolderIndex::default(),
             warnings: Vec::new(),
-            roots: line.each("-syslibroot").map(String::from).collect(),
-            dylibs_first: line.is_on("-search_dylibs_first", "-search_paths_first"),
+            roots: line.each(flag::SYSLIBROOT).map(String::from).collect(),
+            dylibs_first: line.is_on(flag::SEARCH_DYLIBS_FIRST, flag::SEARCH_PATHS_FIRST),
             moved: moved
                 .map(|(name, path)| (name.into(), path.into()))
                 .collect(),
             executable_folder: executable_folder(line),
         };
-        if line.last("-syslibroot") == Some("/") {
+        if line.last(flag::SYSLIBROOT) == Some("/") {
             search.roots.clear();
         }
         let (libraries, frameworks): (&[_], &[_]) = match target::is_for_driverkit(line) {
@@ -168,7 +169,7 @@ impl Search {
                     .push(format!("directory not found for option {option}{given}"));
             }
         }
-        for &folder in standard.iter().filter(|_| !line.has("-Z")) {
+        for &folder in standard.iter().filter(|_| !line.has(flag::CAPITAL_Z)) {
             let on_host = self.roots.is_empty().then(|| folder.to_owned());
             paths.extend(self.rerooted(folder).chain(on_host).filter(is_folder));
         }
@@ -258,9 +259,9 @@ fn stub_then_library(path: String) -> Vec<String> {
 }
 
 fn executable_folder(line: &CommandLine) -> Option<String> {
-    let is_program = !line.has("-dylib") && !line.has("-bundle");
+    let is_program = !line.has(flag::DYLIB) && !line.has(flag::BUNDLE);
     let path = line
-        .last("-executable_path")
+        .last(flag::EXECUTABLE_PATH)
         .or(is_program.then(|| line.output()))?;
     Some(
         if Path::new(path).is_dir() {

@@ -136,7 +136,7 @@ compare farm
 
 measure_overhead
 say "the link took $(logged farm finished milliseconds) ms on the farm; an action costs $overhead ms"
-logged local "compiled a unit" ms |
+logged local "compiled a shard" ms |
     awk -v link="$(logged local finished milliseconds)" -v overhead="$overhead" -f deploy/farm/projection.awk
 
 say "linking again, and killing one worker in mid-link"

@@ -23,8 +23,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 
 impl Job {
     /// The last value of a flag.
-    pub fn value(&self, name: &str) -> Option<&str> {
-        let flag = self.flags.iter().rfind(|flag| flag.name == name)?;
+    pub fn value(&self, name: impl AsRef<str>) -> Option<&str> {
+        let flag = self.flags.iter().rfind(|flag| flag.name == name.as_ref())?;
         flag.values.first().map(String::as_str)
     }
 }

@@ -6,6 +6,7 @@ mod digest;
 pub mod ld64;
 pub mod outcome;
 pub mod platform;
+pub mod retry;
 pub mod tls;
 pub mod wire;
 

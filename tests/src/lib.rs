@@ -26,6 +26,7 @@ mod process;
 mod project;
 mod running;
 mod server;
+mod sizes;
 pub mod swift;
 mod target;
 pub mod toolchain;

@@ -1,6 +1,8 @@
 //! Where the tools under test, and the tools that judge them, are installed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::{env, fs};
 
 use crate::Arch;
@@ -58,7 +60,31 @@ pub fn binary(name: &str) -> PathBuf {
         "{} is missing: run `cargo build --bins`",
         path.display()
     );
+    static CHECKED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !CHECKED.lock().unwrap().contains(&path) {
+        if let Some(source) = newer_source(&path) {
+            panic!(
+                "{} is older than {source}: run `cargo build --bins`",
+                path.display()
+            );
+        }
+        CHECKED.lock().unwrap().insert(path.clone());
+    }
     path
+}
+
+/// Cargo lists a binary's sources beside it, as a rule for make.
+fn newer_source(binary: &Path) -> Option<String> {
+    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    let rule = fs::read_to_string(binary.with_extension("d"))
+        .ok()?
+        .replace("\\ ", "\0");
+    let mut sources = rule
+        .split_once(": ")?
+        .1
+        .split_whitespace()
+        .map(|it| it.replace('\0', " "));
+    sources.find(|source| modified(source.as_ref()) > modified(binary))
 }
 
 /// The paths in a folder, sorted.
@@ -86,4 +112,23 @@ fn installed(path: PathBuf) -> PathBuf {
         path.display()
     );
     path
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::UNIX_EPOCH;
+
+    use super::*;
+
+    #[test]
+    fn a_binary_is_stale_once_a_source_is_newer() {
+        let folder = tempfile::tempdir().unwrap();
+        let [source, binary] = ["main file.rs", "ltod"].map(|name| folder.path().join(name));
+        let [_, built] = [&source, &binary].map(|path| fs::File::create(path).unwrap());
+        let rule = format!("ltod: {}\n", source.display()).replace("n f", "n\\ f");
+        fs::write(binary.with_extension("d"), rule).unwrap();
+        assert_eq!(newer_source(&binary), None);
+        built.set_modified(UNIX_EPOCH).unwrap();
+        assert_eq!(newer_source(&binary).unwrap(), source.to_str().unwrap());
+    }
 }

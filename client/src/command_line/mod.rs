@@ -5,6 +5,7 @@ pub mod response_file;
 use std::{collections::VecDeque, ffi::OsString};
 
 use anyhow::{Context, Result, bail, ensure};
+use ltod_shared::ld64::flag;
 use ltod_shared::ld64::{self, Fate, InputKind, OptionSpec};
 
 use crate::{failure::Cause, search::join, text};
@@ -108,13 +109,16 @@ impl CommandLine {
         Ok(())
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: impl AsRef<str>) -> bool {
         self.all(name).next().is_some()
     }
 
     /// The values of each use of an option.
-    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [String]> + use<'a> {
-        let name = ld64::lookup(name)
+    pub fn all<'a, N: AsRef<str>>(
+        &'a self,
+        name: N,
+    ) -> impl Iterator<Item = &'a [String]> + use<'a, N> {
+        let name = ld64::lookup(name.as_ref())
             .expect("the shim asks only for options in the table")
             .name;
         let uses = self
@@ -125,16 +129,20 @@ impl CommandLine {
     }
 
     /// The value of each use of an option that takes one.
-    pub fn each<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn each<'a, N: AsRef<str>>(
+        &'a self,
+        name: N,
+    ) -> impl Iterator<Item = &'a str> + use<'a, N> {
         self.all(name).map(|values| values[0].as_str())
     }
 
-    pub fn last(&self, name: &str) -> Option<&str> {
+    pub fn last(&self, name: impl AsRef<str>) -> Option<&str> {
         self.each(name).last()
     }
 
     /// Whether `on` is given, and `off` does not follow it.
-    pub fn is_on(&self, on: &str, off: &str) -> bool {
+    pub fn is_on(&self, on: impl AsRef<str>, off: impl AsRef<str>) -> bool {
+        let (on, off) = (on.as_ref(), off.as_ref());
         let mut names = self.arguments.iter().map(Argument::name);
         names.rfind(|name| [on, off].contains(name)) == Some(on)
     }
@@ -152,24 +160,24 @@ impl CommandLine {
     }
 
     pub fn output(&self) -> &str {
-        self.last("-o").unwrap_or("a.out")
+        self.last(flag::O).unwrap_or("a.out")
     }
 
     /// The name by which the user knows the output. A slice of a universal program has a temporary
     /// one of its own.
     pub fn final_output(&self) -> &str {
-        let whole = self.last("-final_output").filter(|_| self.is_slice());
+        let whole = self.last(flag::FINAL_OUTPUT).filter(|_| self.is_slice());
         whole.unwrap_or(self.output())
     }
 
     pub fn is_slice(&self) -> bool {
-        self.has("-arch_multiple")
+        self.has(flag::ARCH_MULTIPLE)
     }
 
     /// The `-mllvm` options, with `-mllvm -option -mllvm value` joined into `-option=value`.
     pub fn llvm_options(&self) -> Vec<String> {
         let mut options: Vec<String> = Vec::new();
-        for word in self.each("-mllvm") {
+        for word in self.each(flag::MLLVM) {
             let is_value = !word.starts_with('-') || word.parse::<i64>().is_ok();
             match options.last_mut() {
                 Some(option) if is_value && !option.contains('=') => *option += &format!("={word}"),

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use ltod_proto::{Output, OutputKind};
+use ltod_shared::ld64::flag;
 
 use super::request::{for_job, send};
 use crate::{
@@ -71,7 +72,7 @@ impl Replay {
 
 /// A recording comes from a stranger, so none of its folders is used.
 fn base_name(output: &Output, link: &RecordedLink) -> Option<String> {
-    let binary = Path::new(link.value("-o")?).file_name()?.to_str()?;
+    let binary = Path::new(link.value(flag::O)?).file_name()?.to_str()?;
     let suffix = match output.kind() {
         OutputKind::Binary => "",
         OutputKind::LtoObject => ".lto.o",

@@ -5,7 +5,7 @@ use ltod_proto::{Job, LinkRequest, Outcome, PROTOCOL, Status, Warming};
 
 use crate::{
     failure::Cause,
-    remote::{self, Delivery, Session, Start, Supplier},
+    remote::{self, Conversation, Delivery, Start, Supplier},
     report::Report,
     settings::Settings,
 };
@@ -43,7 +43,7 @@ pub async fn send(
     report: &mut Report,
 ) -> Result<Delivery> {
     let connecting = tokio::spawn(remote::connect(settings.clone(), Start::IfNeeded));
-    let delivery = Session {
+    let delivery = Conversation {
         settings,
         supplier,
         report,

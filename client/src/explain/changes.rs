@@ -86,9 +86,9 @@ impl Changes {
 }
 
 /// Members of one archive may share a name, so a name has a list of fingerprints.
-fn inputs(record: &LinkRecord) -> BTreeMap<&str, Vec<u64>> {
+fn inputs(account: &LinkRecord) -> BTreeMap<&str, Vec<u64>> {
     let mut inputs = BTreeMap::<_, Vec<_>>::new();
-    for input in &record.inputs {
+    for input in &account.inputs {
         inputs
             .entry(&*input.name)
             .or_default()

@@ -35,10 +35,10 @@ pub struct Object {
 }
 
 impl Coverage {
-    pub fn of(record: &LinkRecord) -> Self {
+    pub fn of(account: &LinkRecord) -> Self {
         let mut by_library = BTreeMap::<&str, Vec<(&str, &RecordedFunction)>>::new();
-        for function in &record.functions {
-            let (library, object) = owner(record, function.input, &function.name);
+        for function in &account.functions {
+            let (library, object) = owner(account, function.input, &function.name);
             by_library
                 .entry(library)
                 .or_default()

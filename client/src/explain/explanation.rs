@@ -82,18 +82,21 @@ impl Explanation {
     pub fn new(chosen: &Chosen) -> Self {
         let Chosen {
             entry,
-            record,
+            account,
             previous,
         } = chosen;
-        // After a hit, the record's times are those of the link that did the work.
+        // After a hit, the account's times are those of the link that did the work.
         let worked = !entry.result_hit;
-        let compiled = record.shards.iter().filter(|shard| worked && !shard.cached);
+        let compiled = account
+            .shards
+            .iter()
+            .filter(|shard| worked && !shard.cached);
         Self {
             output: entry.output.clone(),
             slower_paths: slower_paths(chosen),
-            coverage: Coverage::of(record),
-            savings: record.savings.unwrap_or_default().into(),
-            symbols: Symbols::of(record),
+            coverage: Coverage::of(account),
+            savings: account.savings.unwrap_or_default().into(),
+            symbols: Symbols::of(account),
             cache: Cache {
                 result_hit: entry.result_hit,
                 shards: entry.shards,
@@ -101,11 +104,11 @@ impl Explanation {
                 changes: previous
                     .as_ref()
                     .filter(|_| worked)
-                    .map(|previous| Changes::between(previous, record)),
+                    .map(|previous| Changes::between(previous, account)),
             },
             time: Time {
                 phases_ms: entry.phases_ms.clone(),
-                phases: record
+                phases: account
                     .phases
                     .iter()
                     .filter(|_| worked)
@@ -120,8 +123,8 @@ impl Explanation {
     }
 }
 
-fn slower_paths(Chosen { entry, record, .. }: &Chosen) -> Vec<String> {
-    let how = match &*record.mode {
+fn slower_paths(Chosen { entry, account, .. }: &Chosen) -> Vec<String> {
+    let how = match &*account.mode {
         "merged" => {
             "All modules were merged and optimized together, as they will be after every edit"
         }
@@ -130,7 +133,7 @@ fn slower_paths(Chosen { entry, record, .. }: &Chosen) -> Vec<String> {
         }
         _ => "",
     };
-    let why = match &*record.mode_reason {
+    let why = match &*account.mode_reason {
         "" => "LTOD_MODE asks for that",
         reason => reason,
     };

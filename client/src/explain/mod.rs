@@ -45,11 +45,11 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
                 chosen.entry.output
             )
         };
-        return why::answer(&chosen.record, symbol).with_context(unknown);
+        return why::answer(&chosen.account, symbol).with_context(unknown);
     }
     let explanation = Explanation::new(&chosen);
     if let Some(path) = &arguments.html {
-        let sizes = Sizes::of(&chosen.entry.output, &chosen.record)?;
+        let sizes = Sizes::of(&chosen.entry.output, &chosen.account)?;
         let before = chosen
             .previous
             .and_then(|it| Sizes::of(&chosen.entry.output, &it).ok());

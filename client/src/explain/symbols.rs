@@ -21,10 +21,10 @@ pub struct Symbol {
 }
 
 impl Symbols {
-    pub fn of(record: &LinkRecord) -> Self {
+    pub fn of(account: &LinkRecord) -> Self {
         let mut symbols = Self::default();
-        let readable = names::readable(record.symbols.iter().map(|it| &*it.name));
-        for (symbol, source_name) in record.symbols.iter().zip(readable) {
+        let readable = names::readable(account.symbols.iter().map(|it| &*it.name));
+        for (symbol, source_name) in account.symbols.iter().zip(readable) {
             let list = match symbol.fate() {
                 SymbolFate::Removed => &mut symbols.removed,
                 SymbolFate::Internalized => &mut symbols.internalized,
@@ -33,8 +33,8 @@ impl Symbols {
             list.push(Symbol {
                 name: symbol.name.clone(),
                 source_name,
-                defined_in: input_name(record, Some(symbol.input)).to_owned(),
-                reason: reason(record, symbol),
+                defined_in: input_name(account, Some(symbol.input)).to_owned(),
+                reason: reason(account, symbol),
             });
         }
         symbols
@@ -50,12 +50,12 @@ impl Symbols {
     }
 }
 
-pub fn input_name(record: &LinkRecord, index: Option<u32>) -> &str {
-    let input = index.and_then(|index| record.inputs.get(index as usize));
+pub fn input_name(account: &LinkRecord, index: Option<u32>) -> &str {
+    let input = index.and_then(|index| account.inputs.get(index as usize));
     input.map_or("the linker", |input| &input.name)
 }
 
-pub fn reason(record: &LinkRecord, symbol: &RecordedSymbol) -> String {
+pub fn reason(account: &LinkRecord, symbol: &RecordedSymbol) -> String {
     let reason = match symbol.fate() {
         SymbolFate::Removed => "it was inlined wherever it was used, or never used",
         SymbolFate::Internalized => "only bitcode uses it",
@@ -64,7 +64,7 @@ pub fn reason(record: &LinkRecord, symbol: &RecordedSymbol) -> String {
         SymbolFate::CommandLine => "the command line names it",
         SymbolFate::RuntimeCall => "code generation added a call to it",
         SymbolFate::Native => {
-            let user = input_name(record, symbol.user);
+            let user = input_name(account, symbol.user);
             return format!("it is referenced from the native object {user}");
         }
     };

@@ -10,22 +10,22 @@ use crate::{names, table::printable};
 const MOST_ANSWERS: usize = 10;
 
 /// A paragraph for each symbol that `wanted` may mean.
-pub fn answer(record: &LinkRecord, wanted: &str) -> Option<String> {
-    let found = symbols_called(record, wanted);
+pub fn answer(account: &LinkRecord, wanted: &str) -> Option<String> {
+    let found = symbols_called(account, wanted);
     let answers = found
         .iter()
         .take(MOST_ANSWERS)
-        .map(|symbol| describe(record, symbol));
+        .map(|symbol| describe(account, symbol));
     let more = (found.len() > MOST_ANSWERS)
         .then(|| format!("and {} more of that name\n", found.len() - MOST_ANSWERS));
     (!found.is_empty()).then(|| answers.chain(more).collect::<Vec<_>>().join("\n"))
 }
 
-fn symbols_called<'a>(record: &'a LinkRecord, wanted: &str) -> Vec<&'a str> {
-    let all = (record.symbols.iter().map(|it| &it.name))
-        .chain(record.definitions.iter().map(|it| &it.name))
-        .chain(record.functions.iter().map(|it| &it.name))
-        .chain(record.data.iter().map(|it| &it.name));
+fn symbols_called<'a>(account: &'a LinkRecord, wanted: &str) -> Vec<&'a str> {
+    let all = (account.symbols.iter().map(|it| &it.name))
+        .chain(account.definitions.iter().map(|it| &it.name))
+        .chain(account.functions.iter().map(|it| &it.name))
+        .chain(account.data.iter().map(|it| &it.name));
     let all: BTreeSet<_> = all
         .map(String::as_str)
         .filter(|name| !name.is_empty())
@@ -41,11 +41,11 @@ fn symbols_called<'a>(record: &'a LinkRecord, wanted: &str) -> Vec<&'a str> {
     meant.map(|(symbol, _)| symbol).collect()
 }
 
-fn describe(record: &LinkRecord, symbol: &str) -> String {
-    let mut namesakes = record.definitions.iter().filter(|it| it.name == symbol);
+fn describe(account: &LinkRecord, symbol: &str) -> String {
+    let mut namesakes = account.definitions.iter().filter(|it| it.name == symbol);
     let chain = namesakes
         .next()
-        .map(|it| chain_to_root(record, it))
+        .map(|it| chain_to_root(account, it))
         .unwrap_or_default();
     let users = || chain.iter().skip(1).filter(|it| !it.name.is_empty());
     let mut names =
@@ -53,11 +53,11 @@ fn describe(record: &LinkRecord, symbol: &str) -> String {
     let mut lines = vec![format!(
         "{}, {}.",
         names.next().unwrap_or_default(),
-        fate(record, symbol, chain.first().copied())
+        fate(account, symbol, chain.first().copied())
     )];
     lines.extend(
         users().zip(names).map(|(user, name)| {
-            format!("  used by {name}, from {}", input_name(record, user.input))
+            format!("  used by {name}, from {}", input_name(account, user.input))
         }),
     );
     if let Some(root) = chain
@@ -66,34 +66,34 @@ fn describe(record: &LinkRecord, symbol: &str) -> String {
     {
         lines.push(format!(
             "  which is kept because {}",
-            root_reason(record, root)
+            root_reason(account, root)
         ));
     }
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
-fn fate(record: &LinkRecord, name: &str, definition: Option<&RecordedDefinition>) -> String {
-    if let Some(symbol) = record.symbols.iter().find(|it| it.name == name) {
+fn fate(account: &LinkRecord, name: &str, definition: Option<&RecordedDefinition>) -> String {
+    if let Some(symbol) = account.symbols.iter().find(|it| it.name == name) {
         let reason = match (symbol.fate(), definition) {
             (SymbolFate::Removed, Some(_)) => {
                 "it was inlined or folded wherever it was used".into()
             }
-            (SymbolFate::Removed, None) if !record.definitions.is_empty() => {
+            (SymbolFate::Removed, None) if !account.definitions.is_empty() => {
                 "nothing that is kept uses it".into()
             }
-            _ => reason(record, symbol),
+            _ => reason(account, symbol),
         };
         return format!(
             "from {}, was {}: {reason}",
-            input_name(record, Some(symbol.input)),
+            input_name(account, Some(symbol.input)),
             fate_name(symbol.fate())
         );
     }
-    let functions = record
+    let functions = account
         .functions
         .iter()
         .map(|it| (&it.name, it.input, it.through_lto, "code", "a function"));
-    let data = record
+    let data = account
         .data
         .iter()
         .map(|it| (&it.name, Some(it.input), it.through_lto, "data", "data"));
@@ -104,13 +104,13 @@ fn fate(record: &LinkRecord, name: &str, definition: Option<&RecordedDefinition>
             None => "is imported from a dynamic library".into(),
             input => format!(
                 "from {}, is local, and was inlined or folded wherever it was used",
-                input_name(record, input)
+                input_name(account, input)
             ),
         };
     };
-    let origin = input_name(record, input);
+    let origin = input_name(account, input);
     let loaded_for = input
-        .and_then(|at| record.inputs.get(at as usize))
+        .and_then(|at| account.inputs.get(at as usize))
         .map_or("", |it| &it.loaded_for);
     match (
         through_lto,
@@ -128,21 +128,21 @@ fn fate(record: &LinkRecord, name: &str, definition: Option<&RecordedDefinition>
 
 /// Starts with the definition itself.
 fn chain_to_root<'a>(
-    record: &'a LinkRecord,
+    account: &'a LinkRecord,
     from: &'a RecordedDefinition,
 ) -> Vec<&'a RecordedDefinition> {
     let user = |it: &&RecordedDefinition| match it.keeper? {
-        Keeper::User(at) => record.definitions.get(at as usize),
+        Keeper::User(at) => account.definitions.get(at as usize),
         Keeper::Root(_) => None,
     };
     std::iter::successors(Some(from), user)
-        .take(record.definitions.len())
+        .take(account.definitions.len())
         .collect()
 }
 
-fn root_reason(record: &LinkRecord, root: &RecordedDefinition) -> String {
+fn root_reason(account: &LinkRecord, root: &RecordedDefinition) -> String {
     let is = |kind: Root| root.keeper == Some(Keeper::Root(kind.into()));
-    match record.symbols.iter().find(|it| it.name == root.name) {
+    match account.symbols.iter().find(|it| it.name == root.name) {
         _ if is(Root::Initializer) => "it runs when the program starts or ends".into(),
         Some(symbol)
             if is(Root::Linker)
@@ -151,7 +151,7 @@ fn root_reason(record: &LinkRecord, root: &RecordedDefinition) -> String {
                     SymbolFate::Removed | SymbolFate::Internalized
                 ) =>
         {
-            reason(record, symbol)
+            reason(account, symbol)
         }
         _ => "it is marked as used, or the runtime or assembly may use it".into(),
     }

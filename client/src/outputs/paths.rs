@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use ltod_proto::{Output, OutputKind};
+use ltod_shared::ld64::flag;
 use ltod_shared::ld64::llvm_options::REMARKS_PREFIX;
 
 use crate::command_line::CommandLine;
@@ -22,7 +23,7 @@ pub fn path_of(output: &Output, line: &CommandLine, lto_path: Option<&str>) -> O
     match output.kind() {
         OutputKind::Binary => Some(line.output().to_owned()),
         OutputKind::LtoObject => lto_path.map(String::from),
-        OutputKind::Map => line.last("-map").map(String::from),
+        OutputKind::Map => line.last(flag::MAP).map(String::from),
         OutputKind::Remarks => line.llvm_options().iter().rev().find_map(|option| {
             Some(
                 option
@@ -31,7 +32,7 @@ pub fn path_of(output: &Output, line: &CommandLine, lto_path: Option<&str>) -> O
                     .to_owned(),
             )
         }),
-        OutputKind::Temporary if line.has("-save-temps") && is_temporary(&output.suffix) => {
+        OutputKind::Temporary if line.has(flag::SAVE_TEMPS) && is_temporary(&output.suffix) => {
             Some(format!("{}{}", line.output(), output.suffix))
         }
         _ => None,

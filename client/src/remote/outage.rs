@@ -14,7 +14,7 @@ use std::{
 };
 
 use anyhow::Result;
-use ltod_shared::Digest;
+use ltod_shared::{Digest, retry};
 
 use super::{Admin, Start};
 use crate::{private_folder, settings::Settings};
@@ -22,8 +22,6 @@ use crate::{private_folder, settings::Settings};
 /// As the shim's only argument, this makes it that process.
 pub const WATCH_ARGUMENT: &str = "--watch-outage";
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// After that, a link tries for itself again.
 const LONGEST_WATCH: Duration = Duration::from_secs(8 * 60 * 60);
 
@@ -60,7 +58,7 @@ pub fn forget(settings: &Settings) {
 }
 
 pub fn watch(settings: &Settings) -> Result<()> {
-    let (settings, started, mut pause) = (&settings.impatient(), Instant::now(), FIRST_PAUSE);
+    let (settings, started) = (&settings.impatient(), Instant::now());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -68,13 +66,14 @@ pub fn watch(settings: &Settings) -> Result<()> {
         Ok(admin) => admin.answers().await,
         Err(_) => false,
     };
-    while reason(settings).is_some() && started.elapsed() < LONGEST_WATCH {
+    for pause in retry::pauses()
+        .take_while(|_| reason(settings).is_some() && started.elapsed() < LONGEST_WATCH)
+    {
         if runtime.block_on(answers()) {
             forget(settings);
             break;
         }
         std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(2 * pause);
     }
     Ok(())
 }

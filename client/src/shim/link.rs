@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, env, time::Instant};
 
 use anyhow::{Context, Result, bail};
 use ltod_proto::{Job, LinkRequest, Outcome, OutputKind, PROTOCOL, Status, Summary};
+use ltod_shared::ld64::flag;
 use ltod_shared::outcome::binary_digest;
 use tokio::runtime::Runtime;
 
@@ -19,7 +20,7 @@ use crate::{
     names,
     outputs::{Held, Pieces, Prepared, Written, dependency_info, paths, staged::Staged},
     recording::RecordedLink,
-    remote::{self, Delivery, Disk, Session, Start, chain},
+    remote::{self, Conversation, Delivery, Disk, Start, chain},
     report::Report,
     search::Search,
     settings::Settings,
@@ -113,12 +114,12 @@ impl Link<'_> {
         request.handovers = untold.as_ref().map(Untold::counts).unwrap_or_default();
         report.link_id = None;
         let mut disk = Disk::new(search, &mut inputs);
-        let mut session = Session {
+        let mut conversation = Conversation {
             settings,
             supplier: &mut disk,
             report,
         };
-        let delivery = runtime.block_on(session.link(connecting, &request));
+        let delivery = runtime.block_on(conversation.link(connecting, &request));
         if let Some(untold) = untold.filter(|_| report.link_id.is_none()) {
             untold.put_back(&settings.dir);
         }
@@ -158,7 +159,7 @@ impl Link<'_> {
     }
 
     fn lto_path(&self) -> Option<String> {
-        let given = self.line.last("-object_path_lto").map(String::from);
+        let given = self.line.last(flag::OBJECT_PATH_LTO).map(String::from);
         given.or_else(|| job::default_lto_path(self.line, self.settings))
     }
 
@@ -228,8 +229,8 @@ impl Link<'_> {
 
     /// The server has demangled all but Swift, which takes a program of the user's.
     fn readable(&self, said: &[u8]) -> Vec<u8> {
-        let is_wanted =
-            self.line.is_on("-demangle", "--no-demangle") && said.windows(3).any(|it| it == b"_$s");
+        let is_wanted = self.line.is_on(flag::DEMANGLE, flag::NO_DEMANGLE)
+            && said.windows(3).any(|it| it == b"_$s");
         is_wanted
             .then(|| names::through_swift_demangle(said))
             .flatten()
@@ -264,13 +265,13 @@ impl Link<'_> {
         if self.finishes_locally() {
             prepared.extend(self.finish(outcome, pieces, inputs)?);
         }
-        if let Some(path) = self.line.last("-dependency_info") {
+        if let Some(path) = self.line.last(flag::DEPENDENCY_INFO) {
             let read = inputs.paths.iter().chain(&self.line.lists);
             let mut written: BTreeSet<_> =
                 prepared.iter().map(|output| output.path.clone()).collect();
             written.extend(
                 self.line
-                    .last("-map")
+                    .last(flag::MAP)
                     .into_iter()
                     .chain([self.line.output()])
                     .map(String::from),
@@ -296,7 +297,7 @@ impl Link<'_> {
             .as_ref()
             .context("the server sent no objects")?;
         let is_trial = self.finisher == Finisher::Trial;
-        let is_kept = self.line.has("-object_path_lto") || plan.has_default_lto_path;
+        let is_kept = self.line.has(flag::OBJECT_PATH_LTO) || plan.has_default_lto_path;
         let kept_at = self.lto_path().filter(|_| is_kept && !is_trial);
         let kept_at = kept_at.as_deref();
         let (scratch, _watch) = cleanup::scratch_folder()?;

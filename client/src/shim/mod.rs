@@ -8,6 +8,7 @@ use std::{env, ffi::OsString, process::ExitCode, rc::Rc, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use ltod_shared::ld64::Fate;
+use ltod_shared::ld64::flag;
 
 use crate::{
     command_line::CommandLine,
@@ -81,7 +82,7 @@ impl Shim {
             return Ok(());
         }
         self.report.output = Some(line.output().to_owned());
-        self.report.arch = line.last("-arch").map(Into::into);
+        self.report.arch = line.last(flag::ARCH).map(Into::into);
         if line.inputs().next().is_none() || probes::is_driver_probe(line) {
             job::check_flags(line)?;
             bail!("no object files to link");
@@ -124,7 +125,7 @@ impl Shim {
             Err(Ok(refused)) => self.finish_instead(link, &mut search, refused)?,
             Err(Err(error)) => return Err(error),
         };
-        if line.has("-print_statistics") {
+        if line.has(flag::PRINT_STATISTICS) {
             self.note_total();
             let size = std::fs::metadata(line.output()).map_or(0, |output| output.len());
             text::print_stderr(statistics::format(&self.report, &summary, size));
@@ -188,18 +189,21 @@ fn digest_of_file(path: &str) -> Option<String> {
 /// The shim's own warnings about the command line, under the same flags as the server's.
 fn give_warnings(line: &CommandLine, search: &Search) -> Result<()> {
     let mut warnings = search.warnings.clone();
-    if line.is_on("-warn_duplicate_libraries", "-no_warn_duplicate_libraries") {
-        let mut libraries: Vec<_> = line.each("-l").collect();
+    if line.is_on(
+        flag::WARN_DUPLICATE_LIBRARIES,
+        flag::NO_WARN_DUPLICATE_LIBRARIES,
+    ) {
+        let mut libraries: Vec<_> = line.each(flag::L).collect();
         libraries.sort_unstable();
         let repeated = libraries
             .chunk_by(PartialEq::eq)
             .filter(|uses| uses.len() > 1);
         warnings.extend(repeated.map(|uses| format!("ignoring duplicate library -l{}", uses[0])));
     }
-    if let Some(first) = warnings.first().filter(|_| line.has("-fatal_warnings")) {
+    if let Some(first) = warnings.first().filter(|_| line.has(flag::FATAL_WARNINGS)) {
         bail!("{first} (a warning, but -fatal_warnings is given)");
     }
-    if !line.has("-w") {
+    if !line.has(flag::W) {
         warnings.iter().for_each(text::warning);
     }
     Ok(())

@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<()> {
     }
     let chosen = choice.open(dir)?;
     let output = &chosen.entry.output;
-    let sizes = Sizes::of(output, &chosen.record)?;
+    let sizes = Sizes::of(output, &chosen.account)?;
     if std::fs::metadata(output).is_ok_and(|file| file.len() != sizes.total_bytes) {
         print_stderr(format!(
             "ltoctl: note: these are the sizes as linked, and {output} has since been changed\n"
@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<()> {
         None => chosen
             .previous
             .as_ref()
-            .and_then(|record| Sizes::of(output, record).ok()),
+            .and_then(|account| Sizes::of(output, account).ok()),
     };
     let diff = || {
         let unknown = || {

@@ -57,8 +57,8 @@ pub struct Symbol {
 }
 
 /// The library and the object that a symbol counts for.
-pub fn owner<'a>(record: &'a LinkRecord, input: Option<u32>, symbol: &str) -> (&'a str, &'a str) {
-    match input.and_then(|at| record.inputs.get(at as usize)) {
+pub fn owner<'a>(account: &'a LinkRecord, input: Option<u32>, symbol: &str) -> (&'a str, &'a str) {
+    match input.and_then(|at| account.inputs.get(at as usize)) {
         Some(input) if input.archive.is_empty() => (LOOSE_OBJECTS, &input.name),
         Some(input) => (&input.archive, &input.name),
         None if symbol.starts_with(OUTLINED_PREFIX) => (OUTLINED, OUTLINED),
@@ -67,12 +67,12 @@ pub fn owner<'a>(record: &'a LinkRecord, input: Option<u32>, symbol: &str) -> (&
 }
 
 impl Sizes {
-    pub fn of(output: &str, record: &LinkRecord) -> Result<Self> {
+    pub fn of(output: &str, account: &LinkRecord) -> Result<Self> {
         ensure!(
-            !record.sections.is_empty(),
+            !account.sections.is_empty(),
             "the server that linked {output} was too old to keep its sizes"
         );
-        let mut symbols = symbols(record);
+        let mut symbols = symbols(account);
         symbols.sort_by_key(|symbol| Reverse(symbol.bytes));
         let mut by_library = BTreeMap::<_, Vec<_>>::new();
         for symbol in &symbols {
@@ -89,7 +89,7 @@ impl Sizes {
         let mut libraries: Vec<_> = by_library.into_iter().map(library).collect();
         libraries.sort_by_key(|library| Reverse(library.bytes));
         let sections = |zeros| {
-            let wanted = record
+            let wanted = account
                 .sections
                 .iter()
                 .filter(|it| (it.kind() == SectionKind::Zeros) == zeros);
@@ -111,17 +111,17 @@ impl Sizes {
     }
 }
 
-fn symbols(record: &LinkRecord) -> Vec<Symbol> {
-    let code = record
+fn symbols(account: &LinkRecord) -> Vec<Symbol> {
+    let code = account
         .sections
         .iter()
         .position(|it| it.name == CODE)
         .unwrap_or(usize::MAX);
-    let functions = record
+    let functions = account
         .functions
         .iter()
         .map(|it| (&it.name, it.size, it.input, code, it.through_lto));
-    let data = record.data.iter().map(|it| {
+    let data = account.data.iter().map(|it| {
         (
             &it.name,
             it.size,
@@ -131,20 +131,24 @@ fn symbols(record: &LinkRecord) -> Vec<Symbol> {
         )
     });
     let in_file = |at: usize| {
-        record
+        account
             .sections
             .get(at)
             .is_some_and(|it| it.kind() != SectionKind::Zeros)
     };
     let rows: Vec<_> = functions.chain(data).filter(|row| in_file(row.3)).collect();
-    let mut left: Vec<_> = record.sections.iter().map(|section| section.size).collect();
+    let mut left: Vec<_> = account
+        .sections
+        .iter()
+        .map(|section| section.size)
+        .collect();
     let mut symbols = Vec::new();
     for (name, (mangled, bytes, input, section, lto)) in
         names::readable(rows.iter().map(|row| &**row.0))
             .into_iter()
             .zip(rows)
     {
-        let (library, object) = owner(record, input, mangled);
+        let (library, object) = owner(account, input, mangled);
         left[section] = left[section].saturating_sub(bytes);
         symbols.push(Symbol {
             name: if name.is_empty() {
@@ -154,13 +158,13 @@ fn symbols(record: &LinkRecord) -> Vec<Symbol> {
             },
             bytes,
             mangled: mangled.clone(),
-            section: record.sections[section].name.clone(),
+            section: account.sections[section].name.clone(),
             library: library.into(),
             object: object.into(),
             lto,
         });
     }
-    for (section, bytes) in record
+    for (section, bytes) in account
         .sections
         .iter()
         .zip(left)

@@ -8,6 +8,8 @@ use anyhow::Result;
 use ltod_shared::platform::{self, PLATFORMS};
 
 pub use self::object::ObjectTarget;
+use ltod_shared::ld64::flag;
+
 use crate::{
     command_line::CommandLine,
     failure::Cause,
@@ -43,7 +45,7 @@ impl Target {
                 .iter()
                 .filter_map(move |path| first_object(path, arch))
         };
-        let arch = match line.last("-arch") {
+        let arch = match line.last(flag::ARCH) {
             Some(arch) => arch.to_owned(),
             None => objects(None).next().ok_or_else(|| not_given("-arch"))?.arch,
         };
@@ -86,10 +88,10 @@ impl Platform {
         let Self { name, minimum, sdk } = self;
         // The older flags had no names for simulators: an Intel processor implied one.
         let simulator = platform_name(&format!("{name}-simulator"));
-        let simulator = simulator.filter(|_| arch == "x86_64" && !line.has("-platform_version"));
+        let simulator = simulator.filter(|_| arch == "x86_64" && !line.has(flag::PLATFORM_VERSION));
         let sdk = sdk
-            .or_else(|| line.last("-sdk_version").map(String::from))
-            .or_else(|| line.each("-syslibroot").find_map(version_in_sdk_name))
+            .or_else(|| line.last(flag::SDK_VERSION).map(String::from))
+            .or_else(|| line.each(flag::SYSLIBROOT).find_map(version_in_sdk_name))
             .unwrap_or_else(|| minimum.clone());
         // Apple's linker, which may finish the link, takes no bare major version.
         let [minimum, sdk] = [minimum, sdk].map(|it| if it.contains('.') { it } else { it + ".0" });

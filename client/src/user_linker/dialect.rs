@@ -1,5 +1,6 @@
 //! Compilers send ltod some words that only one kind of linker takes. Each kind gets its own.
 
+use ltod_shared::ld64::flag;
 use std::path::Path;
 
 use crate::{
@@ -48,11 +49,11 @@ impl Dialect {
 
     /// The whole line for this kind of linker, or `None` if the original will do.
     pub fn translate(self, line: &CommandLine, target: Option<&Target>) -> Option<Vec<String>> {
-        let is_complete = line.has("-arch") && line.has("-platform_version");
+        let is_complete = line.has(flag::ARCH) && line.has(flag::PLATFORM_VERSION);
         let target = target.filter(|_| self == Self::Lld && !is_complete);
         let is_foreign = |it: &Argument| it.is_plugin_option || self.lacks(it);
         let has_split_value =
-            self == Self::Lld && line.llvm_options().len() != line.each("-mllvm").count();
+            self == Self::Lld && line.llvm_options().len() != line.each(flag::MLLVM).count();
         if target.is_none() && !has_split_value && !line.arguments.iter().any(is_foreign) {
             return None;
         }

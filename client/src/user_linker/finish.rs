@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Result, bail};
 use ltod_proto::{LoadedObject, LocalFinish};
+use ltod_shared::ld64::flag;
 use ltod_shared::{SHARD_ALIAS_MARK, ld64::Fate};
 
 use super::{Dialect, archive::ArchiveWriter, mirror::Mirror};
@@ -35,7 +36,7 @@ pub struct Finish<'a> {
 impl Finish<'_> {
     /// `lto_object` is that file's final path, and where its contents are now.
     pub fn run(&self, lto_object: Option<(&str, &Path)>) -> Result<()> {
-        let mut mirror = Mirror::new(self.working_directory, self.line.last("-oso_prefix"))?;
+        let mut mirror = Mirror::new(self.working_directory, self.line.last(flag::OSO_PREFIX))?;
         let mut words = self.objects(lto_object, &mut mirror)?;
         words.extend(self.original_words());
         words.extend(
@@ -72,7 +73,7 @@ impl Finish<'_> {
         }
         text::print_stdout(stdout);
         text::print_stderr(stderr);
-        if let Some(path) = self.line.last("-map") {
+        if let Some(path) = self.line.last(flag::MAP) {
             let map = mirror.restore_names(&fs::read(mirror.scratch("map"))?)?;
             Staged::holding(path, &map)?.commit()?;
         }
@@ -171,7 +172,7 @@ impl Finish<'_> {
         let list = |name: &str, lines: &[String]| file(name, (lines.join("\n") + "\n").as_bytes());
         let mut flags: Vec<_> = self.target.flags().collect();
         flags.push(("-oso_prefix", vec![mirror.oso_prefix().to_owned()]));
-        if self.line.has("-map") {
+        if self.line.has(flag::MAP) {
             flags.push(("-map", vec![mirror.scratch("map")]));
         }
         // It would take them for an error, since the members reach it as if forced.
@@ -190,7 +191,7 @@ impl Finish<'_> {
             }
         }
         // The hints were followed already, except in an object file, which passes them on.
-        if !self.line.has("-r") || self.line.has("-ignore_auto_link") {
+        if !self.line.has(flag::R) || self.line.has(flag::IGNORE_AUTO_LINK) {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
         if !has_any(&["-x", KEPT_LOCALS]) {

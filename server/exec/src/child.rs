@@ -18,7 +18,7 @@ use ltod_shared::{Digest, Key};
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use crate::{Host, Program, ThisHost, host::Permissions};
+use crate::{Executable, Host, ThisHost, host::Permissions};
 
 /// The only folder, within a link's scratch folder, that the emitter may write.
 pub(crate) const OUTPUT_FOLDER: &str = "out";
@@ -114,7 +114,7 @@ impl WorkerArgs {
     fn check_identity(&self, code: fn(Option<&str>) -> Key) -> Result<()> {
         if let Some(wanted) = self.identity {
             let declared = self.llvm_identity.as_deref();
-            let own = Program::running()?.identity(code(declared), declared)?;
+            let own = Executable::running()?.identity(code(declared), declared)?;
             ensure!(
                 own == Key(wanted),
                 "this worker has another ltod or another LLVM than the server"

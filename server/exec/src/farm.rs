@@ -72,7 +72,7 @@ impl FarmAccount {
 
     pub async fn reserve(&self, cost: u64) -> Core {
         let demand = Demand {
-            rank: Rank::Compile { cost },
+            rank: Rank::Parallel { cost },
             memory: cost.min(self.shared.farm.capacity().batch_cost),
         };
         self.account.acquire(demand).await

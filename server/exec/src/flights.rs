@@ -106,19 +106,19 @@ mod tests {
     }
 
     #[test]
-    fn only_the_same_unit_in_the_same_namespace_waits() {
+    fn only_the_same_shard_in_the_same_namespace_waits() {
         let (flights, link) = (Flights::default(), Arc::new(()));
         let turn = |namespace, name| {
             flights
                 .take_turn(namespace, key(name), &link)
                 .now_or_never()
         };
-        let leader = turn("team", "unit").unwrap();
-        assert!(turn("team", "unit").is_none());
-        assert!(turn("team", "another unit").is_some());
-        assert!(turn("another team", "unit").is_some());
+        let leader = turn("team", "shard").unwrap();
+        assert!(turn("team", "shard").is_none());
+        assert!(turn("team", "another shard").is_some());
+        assert!(turn("another team", "shard").is_some());
         drop(leader);
-        assert!(turn("team", "unit").is_some());
+        assert!(turn("team", "shard").is_some());
     }
 
     #[test]

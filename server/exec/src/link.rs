@@ -74,11 +74,11 @@ impl LinkExecutor {
         Self(link)
     }
 
-    /// Runs a [`Request::Scan`] or a [`Request::Verify`] of a file in the scratch folder.
-    pub async fn inspect(&self, request: Request) -> Result<Reply> {
+    /// Runs a quick job that may read the scratch folder.
+    pub async fn inspect(&self, request: Request, demand: Demand) -> Result<Reply> {
         let link = &self.0;
         let job = async {
-            let _core = link.accounts.cores.acquire(Demand::inspect(&request)).await;
+            let _core = link.accounts.cores.acquire(demand).await;
             link.crew.ask(Role::Inspect, &request).await
         };
         link.watchdog.guard(job).await

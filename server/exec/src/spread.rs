@@ -1,7 +1,7 @@
-//! The jobs that can run anywhere, summaries and units, on their way to the farm or to a core.
+//! The jobs that can run anywhere, on their way to the farm or to a core.
 
 use std::{
-    fs, future,
+    future,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,28 +25,30 @@ pub struct Done {
 }
 
 impl LinkExecutor {
-    /// The job's modules must be in the scratch folder's [`MODULE_FOLDER`]. `cost`, in IR
-    /// instructions, orders the link's waiting jobs. With its `turn`, the job also stands in the
+    /// The job's modules must be in the scratch folder's [`MODULE_FOLDER`]. `cost` is its share
+    /// of a farm's batch. With its `turn`, the job also stands in the
     /// queue of each link that waits for it, and so has the priority of the most urgent.
-    pub async fn run(&self, request: &Request, cost: u64, turn: Option<&Turn>) -> Result<Done> {
-        let done = self
-            .0
+    pub async fn run(
+        &self,
+        request: &Request,
+        cost: u64,
+        demand: Demand,
+        turn: Option<&Turn>,
+    ) -> Result<Done> {
+        self.0
             .watchdog
-            .guard(self.anywhere(request, cost, turn))
-            .await?;
-        let (ms, remote) = (done.took.as_millis(), done.remote);
-        match request {
-            Request::Summarize(_) => tracing::debug!(cost, ms, remote, "summarized a module"),
-            _ => tracing::debug!(cost, ms, remote, "compiled a unit"),
-        }
-        Ok(done)
+            .guard(self.anywhere(request, cost, demand, turn))
+            .await
     }
 
-    async fn anywhere(&self, request: &Request, cost: u64, turn: Option<&Turn>) -> Result<Done> {
+    async fn anywhere(
+        &self,
+        request: &Request,
+        cost: u64,
+        demand: Demand,
+        turn: Option<&Turn>,
+    ) -> Result<Done> {
         let folder = self.0.lease.scratch().join(MODULE_FOLDER);
-        let size = |file| fs::metadata(folder.join(file)).map_or(0, |about| about.len());
-        let largest = request.modules().into_iter().map(size).max().unwrap_or(0);
-        let demand = Demand::spread(request, cost, largest);
         let core = |demand| {
             self.first_granted(
                 turn,

@@ -18,7 +18,7 @@ const EMITTER_VERSION: &str = "LLD 22.";
 /// What goes into cache keys for the programs that do the work.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
-    /// All that can change a summary or a unit's object, and no more, so that those outlive a
+    /// All that can change a summary or a shard's object, and no more, so that those outlive a
     /// release that leaves the worker alone.
     pub worker: Key,
     /// All that can change any output of a link.
@@ -26,20 +26,20 @@ pub struct Identity {
 }
 
 pub(crate) struct Toolchain {
-    pub worker: Program,
-    pub emitter: Program,
+    pub worker: Executable,
+    pub emitter: Executable,
     pub identity: Identity,
     stamps: Stamps,
 }
 
 /// An executable and the files that it needs in order to start.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct Executable {
     pub path: PathBuf,
     pub libraries: Vec<PathBuf>,
 }
 
-impl Program {
+impl Executable {
     pub fn at(path: &Path) -> Result<Self> {
         let path = fs::canonicalize(path).with_context(|| path.display().to_string())?;
         let libraries = ThisHost::libraries_of(&path)?;
@@ -86,7 +86,7 @@ impl Toolchain {
     pub fn find(worker: &Path, options: &Options, code: Identity) -> Result<Self> {
         let declared = options.llvm_identity.as_deref();
         let (emitter, release) = find_emitter(options.emitter.as_deref(), worker)?;
-        let (worker, emitter) = (Program::at(worker)?, Program::at(&emitter)?);
+        let (worker, emitter) = (Executable::at(worker)?, Executable::at(&emitter)?);
 
         let emitter_files = || emitter.llvm_libraries().chain([&emitter.path]);
         let files = emitter_files().chain(worker.llvm_libraries().chain([&worker.path]));
@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn a_program_without_llvm_has_no_identity() {
-        let shell = Program::at(Path::new("/bin/sh")).unwrap();
+        let shell = Executable::at(Path::new("/bin/sh")).unwrap();
         let error = shell
             .identity(Key::builder("code").finish(), None)
             .unwrap_err();

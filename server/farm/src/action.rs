@@ -89,7 +89,7 @@ impl Template {
                 seconds: self.timeout.as_secs().max(1).try_into()?,
                 nanos: 0,
             }),
-            // We cache each unit ourselves, and the farm's cache may have other writers.
+            // We cache each shard ourselves, and the farm's cache may have other writers.
             do_not_cache: true,
             // Each attempt is an action of its own, so that none is joined to one that is stuck.
             salt: uuid::Uuid::new_v4().into_bytes().into(),

@@ -1,4 +1,4 @@
-//! Gathering small units, so that an action outweighs the farm's overhead.
+//! Gathering small shards, so that an action outweighs the farm's overhead.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -7,7 +7,7 @@ use ltod_jobs::Reply;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-/// How long the first unit of a batch waits for company.
+/// How long the first shard of a batch waits for company.
 const LINGER: Duration = Duration::from_millis(50);
 
 /// Jobs for one worker process, and who waits for each. Dropping a sender hands its job back.
@@ -41,7 +41,7 @@ impl Batcher {
         let (waiter, reply) = oneshot::channel();
         let (group, cost) = ((link, job.request.llvm_args().map(<[_]>::to_vec)), job.cost);
         let mut open = self.open.lock();
-        // A unit that fills a batch goes alone: it may be what the whole link waits for.
+        // A shard that fills a batch goes alone: it may be what the whole link waits for.
         let joined = (cost < self.full_cost).then(|| open.remove(&group));
         let mut batch = joined.flatten().unwrap_or_default();
         batch.jobs.push(job);
@@ -73,14 +73,14 @@ mod tests {
 
     use super::*;
 
-    /// Adds units of `(link, cost)` to batches that are full at 100, and returns the batches.
-    async fn batches(units: &[(u64, u64)]) -> Vec<Vec<u64>> {
+    /// Adds shards of `(link, cost)` to batches that are full at 100, and returns the batches.
+    async fn batches(shards: &[(u64, u64)]) -> Vec<Vec<u64>> {
         let (sender, mut launched) = mpsc::unbounded_channel();
         let batcher = Batcher::new(100, move |batch| {
             let costs = batch.jobs.iter().map(|job| job.cost);
             sender.send(costs.collect()).unwrap();
         });
-        for &(link, cost) in units {
+        for &(link, cost) in shards {
             let job = FarmJob {
                 request: Request::Summarize(String::new()),
                 folder: "modules".into(),
@@ -96,15 +96,15 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn small_units_share_an_action_and_large_ones_go_alone() {
-        let units = [(1, 60), (1, 200), (1, 50), (1, 10), (1, 20)];
+    async fn small_shards_share_an_action_and_large_ones_go_alone() {
+        let shards = [(1, 60), (1, 200), (1, 50), (1, 10), (1, 20)];
         let expected = [vec![10, 20], vec![60, 50], vec![200]];
-        assert_eq!(batches(&units).await, expected);
+        assert_eq!(batches(&shards).await, expected);
     }
 
     #[tokio::test]
     async fn links_never_share_an_action() {
-        let units = [(1, 10), (2, 20), (1, 30)];
-        assert_eq!(batches(&units).await, [vec![10, 30], vec![20]]);
+        let shards = [(1, 10), (2, 20), (1, 30)];
+        assert_eq!(batches(&shards).await, [vec![10, 30], vec![20]]);
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use bazel_remote_apis::build::bazel::remote::execution::v2::{
     Digest, Directory, DirectoryNode, FileNode,
 };
-use ltod_exec::Program;
+use ltod_exec::Executable;
 use ltod_shared::Key;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -36,7 +36,7 @@ impl Compiler {
         llvm_identity: Option<&str>,
         options: &Options,
     ) -> Result<Self> {
-        let program = Program::at(worker_program)?;
+        let program = Executable::at(worker_program)?;
         let (mut command, files) = match &options.remote_program {
             Some(path) => (vec![path.clone()], BTreeMap::new()),
             None => travelling(&program)?,
@@ -95,7 +95,7 @@ impl Compiler {
 }
 
 /// With its own loader and libc, the program runs on any Linux of the server's architecture.
-fn travelling(program: &Program) -> Result<(Vec<String>, BTreeMap<String, PathBuf>)> {
+fn travelling(program: &Executable) -> Result<(Vec<String>, BTreeMap<String, PathBuf>)> {
     let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
     let libraries = program.libraries.iter();
     let mut files: BTreeMap<_, _> = libraries.map(|path| (name(path), path.clone())).collect();

@@ -10,7 +10,8 @@ use bazel_remote_apis::build::bazel::remote::execution::v2::DirectoryNode;
 use futures::future::join_all;
 use ltod_exec::FarmJob;
 use ltod_jobs::Reply;
-use tokio::{sync::watch, time};
+use ltod_shared::retry::{self, Breaker};
+use tokio::time;
 
 use crate::{
     Options,
@@ -21,11 +22,7 @@ use crate::{
     modules::Modules,
 };
 
-const BACKOFF: Duration = Duration::from_millis(250);
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(15);
-
-/// For how long nothing is sent to a farm that has failed every attempt at an action.
-const REST: Duration = Duration::from_secs(30);
 
 pub(crate) struct Dispatcher {
     connection: Connection,
@@ -34,7 +31,8 @@ pub(crate) struct Dispatcher {
     template: Template,
     timeout: Duration,
     retries: u32,
-    resting_until: watch::Sender<Instant>,
+    /// Opens once every attempt at one action has failed.
+    breaker: Breaker,
 }
 
 impl Dispatcher {
@@ -46,35 +44,38 @@ impl Dispatcher {
             modules: Modules::default(),
             timeout: options.remote_timeout.into(),
             retries: options.remote_retries,
-            resting_until: watch::Sender::new(Instant::now()),
+            breaker: Breaker::after(1),
         }
     }
 
     pub async fn run(self: Arc<Self>, mut batch: Batch) {
         let unwanted = join_all(batch.waiters.iter_mut().map(|waiter| waiter.closed()));
-        let units = tokio::select! {
-            units = self.compile(&batch.jobs) => units,
+        let shards = tokio::select! {
+            shards = self.compile(&batch.jobs) => shards,
             _ = unwanted => return,
         };
-        for (waiter, unit) in batch.waiters.into_iter().zip(units) {
-            waiter.send(unit).ok();
+        for (waiter, shard) in batch.waiters.into_iter().zip(shards) {
+            waiter.send(shard).ok();
         }
     }
 
     /// The replies to as many of the jobs, from the first on, as the farm can run.
     async fn compile(self: &Arc<Self>, jobs: &[FarmJob]) -> Vec<Reply> {
-        for attempt in 0..=self.retries {
-            time::sleep(BACKOFF * attempt).await;
-            if Instant::now() < *self.resting_until.borrow() {
+        for (attempt, pause) in
+            (0..=self.retries).zip([Duration::ZERO].into_iter().chain(retry::pauses()))
+        {
+            time::sleep(pause).await;
+            if self.breaker.is_open() {
                 return Vec::new();
             }
             let started = Instant::now();
             let outcome = time::timeout(self.timeout, self.attempt(jobs)).await;
             match outcome.unwrap_or_else(|_| Err(anyhow!("no result within --remote-timeout"))) {
-                Ok(units) => {
+                Ok(shards) => {
+                    self.breaker.succeeded();
                     let ms = started.elapsed().as_millis();
-                    tracing::debug!(units = units.len(), ms, "the farm ran an action");
-                    return units;
+                    tracing::debug!(shards = shards.len(), ms, "the farm ran an action");
+                    return shards;
                 }
                 Err(error) => {
                     let error = format!("{error:#}");
@@ -82,8 +83,8 @@ impl Dispatcher {
                 }
             }
         }
-        tracing::warn!("compiling without the farm for {}s", REST.as_secs());
-        self.resting_until.send_replace(Instant::now() + REST);
+        tracing::warn!("compiling without the farm for {}s", retry::REST.as_secs());
+        self.breaker.failed();
         Vec::new()
     }
 

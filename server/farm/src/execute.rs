@@ -1,7 +1,5 @@
 //! Running one action to its end.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, anyhow, bail};
 use bazel_remote_apis::{
     build::bazel::remote::execution::v2::{
@@ -16,8 +14,7 @@ use tonic::{Code, Response, Status};
 use crate::{cas::check, connection::Connection};
 
 /// In a row, with no word of the action between them.
-const MOST_RESUMPTIONS: u32 = 3;
-const RESUMPTION_PAUSE: Duration = Duration::from_millis(200);
+const MOST_RESUMPTIONS: usize = 3;
 
 impl Connection {
     pub async fn execute(&self, action: Digest) -> Result<ActionResult> {
@@ -29,7 +26,8 @@ impl Connection {
             ..Default::default()
         });
         let mut updates = client.execute(request).await.map(Response::into_inner);
-        let (mut name, mut resumptions) = (None, 0);
+        let fresh_pauses = || ltod_shared::retry::pauses().take(MOST_RESUMPTIONS);
+        let (mut name, mut pauses) = (None, fresh_pauses());
         loop {
             let update = match &mut updates {
                 Ok(stream) => stream.message().await,
@@ -38,7 +36,7 @@ impl Connection {
             let broken = match update {
                 Ok(Some(update)) if update.done => return result_of(update),
                 Ok(Some(update)) => {
-                    (name, resumptions) = (Some(update.name), 0);
+                    (name, pauses) = (Some(update.name), fresh_pauses());
                     continue;
                 }
                 // A server may end the stream early, and expect us to ask again.
@@ -46,11 +44,10 @@ impl Connection {
                 Err(status) if is_reset(&status) => status.into(),
                 Err(status) => bail!(status),
             };
-            let Some(name) = name.clone().filter(|_| resumptions < MOST_RESUMPTIONS) else {
+            let Some((name, pause)) = name.clone().zip(pauses.next()) else {
                 return Err(broken);
             };
-            tokio::time::sleep(RESUMPTION_PAUSE * resumptions).await;
-            resumptions += 1;
+            tokio::time::sleep(pause).await;
             let request = self.request(WaitExecutionRequest { name });
             updates = client
                 .wait_execution(request)

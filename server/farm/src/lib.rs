@@ -1,4 +1,4 @@
-//! Summarizes modules and compiles units on a build farm, through the Remote Execution API (REAPI).
+//! Summarizes modules and compiles shards on a build farm, through the Remote Execution API (REAPI).
 //!
 //! Jobs gather into batches, and each batch is one action: the same `ltod worker` that compiles
 //! locally, with its jobs and its replies in files. Whatever goes wrong, the jobs go back to the
@@ -27,7 +27,7 @@ pub use options::Options;
 
 use crate::{batch::Batcher, compiler::Compiler, connection::Connection, dispatch::Dispatcher};
 
-/// `None` unless the options name an executor. Nothing is sent until a unit needs compiling, so a
+/// `None` unless the options name an executor. Nothing is sent until a shard needs compiling, so a
 /// server starts while its farm is down. Must be called within a Tokio runtime.
 pub fn from_options(
     options: &Options,

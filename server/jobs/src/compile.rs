@@ -1,4 +1,4 @@
-//! Turning one unit into one object: a pure function of the job and the toolchain.
+//! Turning one shard into one object: a pure function of the job and the toolchain.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub enum Code {
     },
 }
 
-/// Which passes a unit still needs before code generation.
+/// Which passes a shard still needs before code generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     /// All of the full-LTO pipeline.

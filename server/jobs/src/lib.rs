@@ -24,7 +24,7 @@ pub use compile::{Code, CodeOptions, CompileJob, Compiled, Diagnostic, Remarks, 
 pub use details::{DebugFile, Details, Item, Line, Mention};
 pub use listing::{Facts, JumpTable, ListedFunction, Outlining};
 pub use names::{symbol_bytes, symbol_text};
-pub use optimize::{MergedModule, ModuleInput, OptimizeJob, Optimized, Resolution, ThinUnit};
+pub use optimize::{MergedModule, ModuleInput, OptimizeJob, Optimized, Resolution, ThinShard};
 pub use positions::{DebugSubstitutions, Positions, SourceFile};
 pub use scan::{ModuleSymbols, Symbol, SymbolKind};
 pub use shard::{Contents, Recipe, Renaming, Slot, Source, Sources};
@@ -82,7 +82,7 @@ impl Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     /// Streamed while optimizing.
-    Thin(ThinUnit),
+    Thin(ThinShard),
     /// Streamed while optimizing.
     Merged(MergedModule),
     /// Streamed while optimizing: the finished object of a module that was not sharded.

@@ -1,4 +1,4 @@
-//! What the code generator knows of a unit's arm64 instructions, and outlining cannot read from
+//! What the code generator knows of a shard's arm64 instructions, and outlining cannot read from
 //! the object. `server/llvm/cpp/listing.cpp` mirrors this.
 
 use bitflags::bitflags;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Which functions outlining across shards may rewrite.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outlining {
-    /// None. LLVM's own outliner works within the unit.
+    /// None. LLVM's own outliner works within the shard.
     #[default]
     Off,
     Minsize,

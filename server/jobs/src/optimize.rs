@@ -19,7 +19,7 @@ pub struct OptimizeJob {
     pub for_apple_linker: bool,
     /// Skip LLVM's checks of the inputs. The result counts only once each is verified clean.
     pub inputs_verified: bool,
-    /// Keep lines and paths in the units, rather than ranks and placeholders.
+    /// Keep lines and paths in the shards, rather than ranks and placeholders.
     pub real_lines: bool,
     /// Run no optimization pass.
     pub codegen_only: bool,
@@ -46,7 +46,7 @@ pub struct Resolution {
 
 /// A ThinLTO module, after importing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ThinUnit {
+pub struct ThinShard {
     /// Its place among the others.
     pub task: u32,
     /// An index into [`OptimizeJob::modules`].

@@ -1,4 +1,4 @@
-//! Lines and paths, which units are compiled without.
+//! Lines and paths, which shards are compiled without.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ impl From<Positions> for DebugSubstitutions {
     }
 }
 
-/// What was taken out of a unit's debug info, so that moved lines and folders keep its key.
+/// What was taken out of a shard's debug info, so that moved lines and folders keep its key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DebugSubstitutions {
     /// Line `FIRST_RANK + i` stands for `lines[i]`. Lines below `FIRST_RANK` stand for themselves.
@@ -50,6 +50,6 @@ pub struct SourceFile {
     pub name: Vec<u8>,
     /// May be empty.
     pub directory: Vec<u8>,
-    /// Where this is set, the unit holds an MD5 of zeros.
+    /// Where this is set, the shard holds an MD5 of zeros.
     pub md5: Option<[u8; 16]>,
 }

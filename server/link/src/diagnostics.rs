@@ -5,6 +5,7 @@ use std::{borrow::Cow, sync::LazyLock};
 use anyhow::Result;
 use bytes::Bytes;
 use ltod_jobs::symbol_bytes;
+use ltod_shared::ld64::flag;
 use ltod_shared::{SHARD_ALIAS_MARK, demangle};
 use regex::{Captures, Regex};
 
@@ -37,9 +38,10 @@ pub struct Diagnostics {
 impl Diagnostics {
     pub fn new(options: &Options) -> Self {
         Self {
-            demangle: options.flags.last_of(&["-demangle", "--no-demangle"]) == Some("-demangle"),
-            silence_warnings: options.has("-w"),
-            fatal_warnings: options.has("-fatal_warnings"),
+            demangle: options.flags.last_of(&[flag::DEMANGLE, flag::NO_DEMANGLE])
+                == Some(flag::DEMANGLE),
+            silence_warnings: options.has(flag::W),
+            fatal_warnings: options.has(flag::FATAL_WARNINGS),
             ..Self::default()
         }
     }

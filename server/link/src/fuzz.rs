@@ -5,13 +5,13 @@ use ltod_proto::Job;
 
 use crate::{
     options::{Options, Target},
-    read::{Directives, contents},
+    read::{Directives, load},
 };
 
 /// Reads an object, a dynamic library or a stub, and returns how many symbols it has.
 pub fn read_input(bytes: &[u8]) -> Option<usize> {
     let target = Target::new("arm64", "macos", "11.0").expect("a supported target");
-    let contents = contents::parse(bytes, &target)?;
+    let contents = load::parse(bytes, &target)?;
     let mut count = contents.symbols().map(|table| table.symbols.len());
     for dylib in contents.dylibs() {
         Directives::default().read(&dylib.exports, true, &target);

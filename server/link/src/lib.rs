@@ -6,11 +6,14 @@ mod emit;
 mod error;
 #[doc(hidden)]
 pub mod fuzz;
+mod jobs;
 mod lto;
 mod options;
 mod pipeline;
 mod read;
 mod resolve;
+#[cfg(test)]
+mod testing;
 mod timeline;
 mod workspace;
 

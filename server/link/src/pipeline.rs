@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
 use ltod_proto::{Input, Outcome, Output, OutputKind, Progress, Refusal, Summary};
+use ltod_shared::ld64::flag;
 use prost::Message;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -70,7 +71,7 @@ impl<'a> Pipeline<'a> {
         }
         self.summary().phases_ms = phases_ms;
         let explains_failure = self.diagnostics.check().is_err();
-        let strict = self.options.has("--strict-auto-link");
+        let strict = self.options.has(flag::STRICT_AUTO_LINK);
         self.hints
             .report(self.diagnostics, explains_failure || strict);
         self.diagnostics.check()
@@ -81,7 +82,7 @@ impl<'a> Pipeline<'a> {
         let (resolved, generated) = self.resolve_and_generate(merging).await?;
         let undefined =
             (resolved.undefined.clone()).filter(|_| generated.mode == Some(Mode::Planned));
-        let is_error = (self.options.flags.last("-undefined")).is_none_or(|it| it == "error");
+        let is_error = (self.options.flags.last(flag::UNDEFINED)).is_none_or(|it| it == "error");
         if self.options.finish_locally && is_error && undefined.is_some() {
             return Ok(undefined);
         }
@@ -136,12 +137,12 @@ impl<'a> Pipeline<'a> {
         self.timeline.end("emit", started);
 
         let started = Instant::now() - emitted.crediting;
-        let record = block_in_place(|| {
-            let record = account::build(&program, &emitted, &self.timeline, workspace.identity);
-            workspace.stored_output(OutputKind::Record, &record.encode_to_vec())
+        let account = block_in_place(|| {
+            let account = account::build(&program, &emitted, &self.timeline, workspace.identity);
+            workspace.stored_output(OutputKind::Record, &account.encode_to_vec())
         })?;
         self.timeline.end("record", started);
-        self.outcome.outputs.push(record);
+        self.outcome.outputs.push(account);
         Ok(())
     }
 
@@ -225,7 +226,7 @@ impl<'a> Pipeline<'a> {
             }
         };
         self.timeline.end("resolve", started);
-        if !self.options.has("--dead-strip-duplicates") {
+        if !self.options.has(flag::DEAD_STRIP_DUPLICATES) {
             resolved.report_duplicates(&self.reader.inputs, &self.options.flags, self.diagnostics);
         }
         self.diagnostics.check()?;

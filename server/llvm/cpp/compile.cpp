@@ -1,9 +1,9 @@
-// Compiling one unit: the same job gives the same object, here or on a farm.
+// Compiling one shard: the same job gives the same object, here or on a farm.
 #include "files.h"
 #include "listing.h"
 #include "llvm_options.h"
 #include "pipeline.h"
-#include "session.h"
+#include "job_context.h"
 #include "shard/assemble.h"
 #include "shard/debug_info.h"
 #include "source_module.h"
@@ -33,10 +33,10 @@ struct Code {
   }
 };
 
-Expected<std::unique_ptr<Module>> load(const Code &Unit, LLVMContext &Context) {
-  if (Unit.Kind == Code::Shard)
-    return shard::assemble(Unit.Plan, Unit.Hidden, Context);
-  return parseBitcodeFile({openModuleFile(Unit.File)->getBuffer(), "ld-temp.o"}, Context);
+Expected<std::unique_ptr<Module>> load(const Code &Given, LLVMContext &Context) {
+  if (Given.Kind == Code::Shard)
+    return shard::assemble(Given.Plan, Given.Hidden, Context);
+  return parseBitcodeFile({openModuleFile(Given.File)->getBuffer(), "ld-temp.o"}, Context);
 }
 
 Error runPasses(const lto::Config &Conf, Stage From, Module &M) {
@@ -57,10 +57,10 @@ void fillEmptyText(Module &M) {
     M.setModuleInlineAsm(".text\n.p2align 2\nbrk #1\n" + M.getModuleInlineAsm());
 }
 
-Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
-  Code Unit;
+Error compileUnit(JobContext &Job, Stage From, StringRef Encoded) {
+  Code Given;
   Reader In(Encoded);
-  In(Unit);
+  In(Given);
   if (!In.endedExactly())
     return createStringError("the worker cannot read its job");
   Expected<lto::Config> Conf = Job.configure();
@@ -74,7 +74,7 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
 
   // The load-time verifier would drop broken debug info and go on. Here it is a fault of ours.
   skipLoadTimeVerifier();
-  Expected<std::unique_ptr<Module>> M = load(Unit, Context);
+  Expected<std::unique_ptr<Module>> M = load(Given, Context);
   if (!M)
     return M.takeError();
   std::string Complaint;
@@ -91,8 +91,8 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
   bool MayOutline = Job.Opts.outlining != Outlining::Off && (*M)->getModuleInlineAsm().empty();
   if (Error Bad = runPasses(*Conf, From, **M))
     return Bad;
-  if (Unit.Kind == Code::Shard) {
-    shard::finishNames(**M, Unit.Plan);
+  if (Given.Kind == Code::Shard) {
+    shard::finishNames(**M, Given.Plan);
     shard::rescueStatics(**M);
     shard::rescueNestedFunctions(**M);
   }
@@ -116,7 +116,7 @@ Error compileUnit(Session &Job, Stage From, StringRef Encoded) {
 
 void compile(const Options &Opts, Stage From, rust::Slice<const uint8_t> Code, const Sink &Out) {
   NoFiles Closed;
-  Session Job(Opts, Out);
+  JobContext Job(Opts, Out);
   Job.finish(compileUnit(Job, From, {reinterpret_cast<const char *>(Code.data()), Code.size()}));
 }
 

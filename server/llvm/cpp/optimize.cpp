@@ -1,4 +1,4 @@
-// Drives llvm::lto::LTO, and takes each module from it at the point where it can become units.
+// Drives llvm::lto::LTO, and takes each module from it at the point where it can become shards.
 #include "apple.h"
 #include "disguise.h"
 #include "files.h"
@@ -7,7 +7,7 @@
 #include "metadata_walk.h"
 #include "origins.h"
 #include "pipeline.h"
-#include "session.h"
+#include "job_context.h"
 #include "x86.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -184,7 +184,7 @@ private:
     return false;
   }
 
-  /// As an `ltod_jobs::ThinUnit`.
+  /// As an `ltod_jobs::ThinShard`.
   Error sendThin(uint32_t Task, Module &M, Stage Remaining) {
     M.setSourceFileName("");
     MetadataWalk Walk([](MDNode &Node) {
@@ -244,7 +244,7 @@ private:
   ModuleSummaryIndex &index() const { return combinedIndexOf(*LTO); }
 
   const OptimizeJob &Job;
-  Session Link;
+  JobContext Link;
   lto::LTO *LTO = nullptr;
   StringMap<uint32_t> ModuleIndex;
   ltod::Origins Origins;

@@ -2,7 +2,7 @@
 #include "files.h"
 #include "fork.h"
 #include "llvm_options.h"
-#include "session.h"
+#include "job_context.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeReader.h"

@@ -1,6 +1,6 @@
 #include "x86.h"
 
-#include "session.h"
+#include "job_context.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Instructions.h"

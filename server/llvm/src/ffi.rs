@@ -95,7 +95,7 @@ mod bridge {
     extern "Rust" {
         type Sink;
         fn summarized(self: &Sink, summary: &[u8], details: &[u8], slim: &[u8]);
-        fn thin(self: &Sink, unit: &[u8]);
+        fn thin(self: &Sink, shard: &[u8]);
         fn merged(self: &Sink, module: &[u8]);
         fn object(self: &Sink, contents: &[u8]);
         fn listing(self: &Sink, functions: &[u8]);

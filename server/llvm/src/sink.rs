@@ -34,8 +34,8 @@ impl Sink {
         });
     }
 
-    pub fn thin(&self, unit: &[u8]) {
-        streams::send(&frame::decode(unit).map_or_else(garbled, Reply::Thin));
+    pub fn thin(&self, shard: &[u8]) {
+        streams::send(&frame::decode(shard).map_or_else(garbled, Reply::Thin));
     }
 
     pub fn merged(&self, module: &[u8]) {
@@ -76,5 +76,5 @@ impl Sink {
 }
 
 fn garbled(error: std::io::Error) -> Reply {
-    Reply::Failed(format!("the bridge garbled a unit: {error}"))
+    Reply::Failed(format!("the bridge garbled a shard: {error}"))
 }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     Result, Settings,
     arm64::{self, Relative, WORD},
-    program::{Instruction, Listed, Reference, Target},
+    text::{Instruction, Listed, Reference, Target},
 };
 
 /// LLVM puts `__text` first, at address zero. Places in it count words.
@@ -193,7 +193,7 @@ impl<'a> Code<'a> {
     }
 
     /// Its functions, in terms that mean the same in every object.
-    pub(crate) fn listed(&self, unit: u32, settings: Settings) -> Vec<Listed<'_>> {
+    pub(crate) fn listed(&self, shard: u32, settings: Settings) -> Vec<Listed<'_>> {
         let object = &self.object;
         let place = |symbol: &Symbol| (section_of(symbol), address_of(symbol));
         let names = object
@@ -216,7 +216,9 @@ impl<'a> Code<'a> {
                 return Target::String(text);
             }
             let alias = aliases.get(&place(symbol));
-            alias.map_or(Target::Local { name, unit, index }, |it| Target::Global(it))
+            alias.map_or(Target::Local { name, shard, index }, |it| {
+                Target::Global(it)
+            })
         };
         let significant = object.significant_symbols().map(|symbols| {
             let symbols = symbols.filter_map(|index| object.symbols.get(index as usize));

@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 use crate::{
     Code, Edits, Settings,
     arm64::{self, WORD},
-    program::{Body, Instruction, Item, Name, Program},
     repeats::{Repeat, Repeats, Shape},
+    text::{Body, Instruction, Item, Name, Text},
 };
 
 /// Each round outlines from the result of the last. Later ones find next to nothing.
@@ -26,27 +26,27 @@ pub struct Choice {
 
 pub fn choose(objects: &[Code], settings: Settings) -> Choice {
     let listed = objects.par_iter().enumerate();
-    let listed = listed.map(|(unit, code)| code.listed(unit as u32, settings));
-    let mut program = Program::new(listed.collect());
-    let before = program.items.len();
-    outline(&mut program);
+    let listed = listed.map(|(shard, code)| code.listed(shard as u32, settings));
+    let mut text = Text::new(listed.collect());
+    let before = text.items.len();
+    outline(&mut text);
     Choice {
-        edits: Edits::of(&program, objects.len()),
-        functions: program.bodies.iter().flat_map(|body| body.name).count() as u32,
-        saved_bytes: (before - program.items.len()) as u64 * WORD,
+        edits: Edits::of(&text, objects.len()),
+        functions: text.bodies.iter().flat_map(|body| body.name).count() as u32,
+        saved_bytes: (before - text.items.len()) as u64 * WORD,
     }
 }
 
-pub fn outline(program: &mut Program) {
+pub fn outline(text: &mut Text) {
     let mut names = FxHashSet::default();
     for _ in 0..ROUNDS {
-        let repeats = Repeats::find(program);
+        let repeats = Repeats::find(text);
         let mut round = Round {
-            is_taken: vec![false; program.items.len()],
+            is_taken: vec![false; text.items.len()],
             calls: Vec::new(),
             created: Vec::new(),
             names: &mut names,
-            program,
+            text,
         };
         round.choose(&repeats);
         if round.calls.is_empty() {
@@ -57,7 +57,7 @@ pub fn outline(program: &mut Program) {
 }
 
 struct Round<'a, 'code> {
-    program: &'a mut Program<'code>,
+    text: &'a mut Text<'code>,
     names: &'a mut FxHashSet<Name>,
     is_taken: Vec<bool>,
     /// The position and length of each sequence that goes, and what takes its place.
@@ -111,7 +111,7 @@ impl Round<'_, '_> {
     /// Those that are still free and do not overlap, in order.
     fn places(&self, repeat: &Repeat, occurrences: &[u32]) -> Vec<usize> {
         let is_free = |at: &usize| {
-            repeat.shape.can_start_at(&self.program.items[*at])
+            repeat.shape.can_start_at(&self.text.items[*at])
                 && !self.is_taken[*at..at + repeat.length].contains(&true)
         };
         let places = occurrences.iter().map(|at| *at as usize);
@@ -123,10 +123,7 @@ impl Round<'_, '_> {
 
     /// An outlined function that is this very sequence, and its position. Those come last.
     fn existing(&self, repeat: &Repeat, places: &[usize]) -> Option<(Name, usize)> {
-        let bodies = places
-            .iter()
-            .rev()
-            .map(|at| (*at, self.program.body_at(*at)));
+        let bodies = places.iter().rev().map(|at| (*at, self.text.body_at(*at)));
         let mut outlined = bodies.map_while(|(at, body)| Some((body.name?, at, body)));
         let whole = outlined.find(|(_, at, body)| body.items == (*at..at + repeat.length));
         whole.map(|(name, at, _)| (name, at))
@@ -138,10 +135,10 @@ impl Round<'_, '_> {
             Shape::Tail => (arm64::JUMP, Facts::LEAVES),
             Shape::Plain | Shape::Thunk => (arm64::CALL, Facts::CALLS),
         };
-        let token = self.program.alphabet.token(Instruction::branch(word, name));
+        let token = self.text.alphabet.token(Instruction::branch(word, name));
         for &at in places {
             self.is_taken[at..at + repeat.length].fill(true);
-            let Item { facts, origin, .. } = self.program.items[at];
+            let Item { facts, origin, .. } = self.text.items[at];
             let call = Item {
                 token,
                 facts: (facts - Facts::USES_LINK) | role,
@@ -155,9 +152,9 @@ impl Round<'_, '_> {
 
     /// It lives in the object of its first place, which has all the symbols that it names.
     fn create(&mut self, repeat: &Repeat, places: &[usize]) -> Name {
-        let Program {
+        let Text {
             items, alphabet, ..
-        } = &mut *self.program;
+        } = &mut *self.text;
         let mut body = items[places[0]..][..repeat.length].to_vec();
         for at in places {
             for (item, other) in body.iter_mut().zip(&items[*at..]) {
@@ -187,12 +184,12 @@ impl Round<'_, '_> {
         while !self.names.insert(name) {
             name = name.wrapping_add(1);
         }
-        (self.created).push((self.program.body_at(places[0]).unit, name, body));
+        (self.created).push((self.text.body_at(places[0]).shard, name, body));
         name
     }
 
     fn apply(mut self) {
-        let Program { items, bodies, .. } = self.program;
+        let Text { items, bodies, .. } = self.text;
         self.calls.sort_unstable_by_key(|(at, ..)| *at);
         let mut calls = self.calls.into_iter().peekable();
         let mut shorter = Vec::with_capacity(items.len());
@@ -206,9 +203,9 @@ impl Round<'_, '_> {
             shorter.extend(&items[next..body.items.end]);
             body.items = first..shorter.len();
         }
-        for (unit, name, body) in self.created {
+        for (shard, name, body) in self.created {
             bodies.push(Body {
-                unit,
+                shard,
                 items: shorter.len()..shorter.len() + body.len(),
                 name: Some(name),
             });

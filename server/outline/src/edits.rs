@@ -3,7 +3,7 @@
 use ltod_jobs::Facts;
 use serde::Serialize;
 
-use crate::program::{Body, Item, Name, Program};
+use crate::text::{Body, Item, Name, Text};
 
 /// With the object and its listing, this is all that the rewritten object depends on.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -46,17 +46,17 @@ impl Edits {
         self.sites.is_empty() && self.hosted.is_empty()
     }
 
-    pub(crate) fn of(program: &Program, units: usize) -> Vec<Self> {
-        let mut all: Vec<Self> = std::iter::repeat_with(Self::default).take(units).collect();
-        for member in &program.members {
-            let items = &program.items[program.bodies[member.body].items.clone()];
+    pub(crate) fn of(text: &Text, shards: usize) -> Vec<Self> {
+        let mut all: Vec<Self> = std::iter::repeat_with(Self::default).take(shards).collect();
+        for member in &text.members {
+            let items = &text.items[text.bodies[member.body].items.clone()];
             let place = |item: &Item| member.words.start + (item.origin - items[0].origin);
             for (index, item) in items.iter().enumerate() {
-                let instruction = program.instruction(item);
+                let instruction = text.instruction(item);
                 let Some(target) = instruction.outlined_target() else {
                     continue;
                 };
-                all[member.unit as usize].sites.push(Site {
+                all[member.shard as usize].sites.push(Site {
                     start: place(item),
                     words: items.get(index + 1).map_or(member.words.end, place) - place(item),
                     branch: instruction.word,
@@ -64,22 +64,22 @@ impl Edits {
                 });
             }
         }
-        let outlined = program.bodies.iter().filter_map(|it| Some((it.name?, it)));
+        let outlined = text.bodies.iter().filter_map(|it| Some((it.name?, it)));
         let outlined: std::collections::BTreeMap<_, _> = outlined.collect();
         for (name, body) in &outlined {
-            let items = &program.items[body.items.clone()];
-            all[body.unit as usize].hosted.push(Hosted {
+            let items = &text.items[body.items.clone()];
+            all[body.shard as usize].hosted.push(Hosted {
                 name: *name,
-                body: items.iter().map(|item| step(program, item)).collect(),
-                has_frame: restores_link(program, body, &|name| outlined[&name]),
+                body: items.iter().map(|item| step(text, item)).collect(),
+                has_frame: restores_link(text, body, &|name| outlined[&name]),
             });
         }
         all
     }
 }
 
-fn step(program: &Program, item: &Item) -> (u32, Link) {
-    let instruction = program.instruction(item);
+fn step(text: &Text, item: &Item) -> (u32, Link) {
+    let instruction = text.instruction(item);
     let link = match (instruction.outlined_target(), instruction.reference) {
         (Some(name), _) => Link::To(name),
         (None, Some(_)) => Link::Like(item.origin),
@@ -88,10 +88,10 @@ fn step(program: &Program, item: &Item) -> (u32, Link) {
     (instruction.word, link)
 }
 
-fn restores_link<'a>(program: &Program, body: &Body, named: &dyn Fn(Name) -> &'a Body) -> bool {
-    program.items[body.items.clone()].iter().any(|item| {
-        let next = program.instruction(item).outlined_target();
+fn restores_link<'a>(text: &Text, body: &Body, named: &dyn Fn(Name) -> &'a Body) -> bool {
+    text.items[body.items.clone()].iter().any(|item| {
+        let next = text.instruction(item).outlined_target();
         item.facts.contains(Facts::USES_LINK)
-            || next.is_some_and(|next| restores_link(program, named(next), named))
+            || next.is_some_and(|next| restores_link(text, named(next), named))
     })
 }

@@ -8,9 +8,9 @@ mod code;
 mod dictionary;
 mod edits;
 mod layout;
-mod program;
 mod repeats;
 mod rewrite;
+mod text;
 
 pub use code::Code;
 pub use dictionary::{Choice, choose};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ltod_jobs::Facts;
 use rayon::prelude::*;
 
-use crate::program::{Item, Program, Token, hash};
+use crate::text::{Item, Text, Token, hash};
 
 /// It bounds the work on long runs of equal code, and costs those one call more now and then.
 const LONGEST: u8 = 127;
@@ -54,7 +54,7 @@ pub struct Repeats {
 }
 
 struct Finder<'a> {
-    program: &'a Program<'a>,
+    text: &'a Text<'a>,
     /// By position: how long a sequence may be that starts there.
     reach: Vec<u8>,
 }
@@ -68,12 +68,12 @@ struct Prefix {
 }
 
 impl Repeats {
-    pub fn find(program: &Program) -> Self {
+    pub fn find(text: &Text) -> Self {
         let finder = Finder {
-            program,
-            reach: reach(program),
+            text,
+            reach: reach(text),
         };
-        let items = &program.items;
+        let items = &text.items;
         let can_start = |at: &usize| {
             finder.reach[*at] >= 2 && !items[*at].facts.contains(Facts::SCRATCH_IS_LIVE)
         };
@@ -101,9 +101,9 @@ impl Repeats {
 }
 
 /// A sequence lies within a block, and only its last instruction may call or leave.
-fn reach(program: &Program) -> Vec<u8> {
-    let (mut reach, mut behind) = (vec![0; program.items.len()], 0);
-    for (item, reach) in program.items.iter().zip(&mut reach).rev() {
+fn reach(text: &Text) -> Vec<u8> {
+    let (mut reach, mut behind) = (vec![0; text.items.len()], 0);
+    for (item, reach) in text.items.iter().zip(&mut reach).rev() {
         *reach = match item.facts {
             facts if !facts.contains(Facts::MOVABLE) => 0,
             facts if facts.intersects(Facts::CALLS | Facts::LEAVES) => 1,
@@ -118,12 +118,12 @@ fn reach(program: &Program) -> Vec<u8> {
 impl Finder<'_> {
     fn next(&self, position: u32, length: usize) -> Option<&Item> {
         let goes_on = usize::from(self.reach[position as usize]) > length;
-        goes_on.then(|| &self.program.items[position as usize + length])
+        goes_on.then(|| &self.text.items[position as usize + length])
     }
 
     fn extend(&self, prefix: Prefix, position: u32) -> Prefix {
-        let item = &self.program.items[position as usize + prefix.length];
-        let own = self.program.alphabet.hashes[item.token as usize];
+        let item = &self.text.items[position as usize + prefix.length];
+        let own = self.text.alphabet.hashes[item.token as usize];
         Prefix {
             length: prefix.length + 1,
             hash: hash((prefix.hash, own)),
@@ -149,7 +149,7 @@ impl Finder<'_> {
     }
 
     fn repeat(&self, group: &[u32], offset: usize, prefix: Prefix) -> Option<Repeat> {
-        let items = &self.program.items;
+        let items = &self.text.items;
         let shape = Shape::of(&items[group[0] as usize + prefix.length - 1]);
         let firsts = group.iter().map(|at| &items[*at as usize]);
         let usable = firsts.filter(|first| shape.can_start_at(first)).count();

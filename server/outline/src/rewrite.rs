@@ -16,7 +16,7 @@ use crate::{
     code::{Function, TEXT},
     edits::{Hosted, Link},
     layout,
-    program::Name,
+    text::Name,
 };
 
 // Compact unwind encodings.

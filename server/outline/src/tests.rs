@@ -8,7 +8,7 @@ use crate::{
     arm64::{self, CALL, JUMP, RETURN},
     dictionary::outline,
     edits::{Edits, Hosted, Link, Site},
-    program::{Instruction, Listed, Name, Program},
+    text::{Instruction, Listed, Name, Text},
 };
 
 const RESTORE_LINK: u32 = 99;
@@ -40,7 +40,7 @@ fn random_function(rng: &mut Rng) -> Function {
 
 /// One function for each object.
 fn edits_for(functions: &[Function], is_foldable: bool) -> Vec<Edits> {
-    let unit = |function: &Function| {
+    let shard = |function: &Function| {
         let instructions = function.iter().map(|it| (Instruction::plain(it.0), it.1));
         vec![Listed {
             start: 0,
@@ -48,9 +48,9 @@ fn edits_for(functions: &[Function], is_foldable: bool) -> Vec<Edits> {
             is_foldable,
         }]
     };
-    let mut program = Program::new(functions.iter().map(unit).collect());
-    outline(&mut program);
-    Edits::of(&program, functions.len())
+    let mut text = Text::new(functions.iter().map(shard).collect());
+    outline(&mut text);
+    Edits::of(&text, functions.len())
 }
 
 fn expand(name: Name, all: &FxHashMap<Name, &Hosted>) -> Vec<u32> {

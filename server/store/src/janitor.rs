@@ -11,7 +11,12 @@ use std::{
 };
 
 use crate::{
-    Label, Result, Shared, Usage, entry::EntryId, labels, layout::discard, ledger::Ledger, upload,
+    Label, Result, Usage,
+    entry::EntryId,
+    labels,
+    layout::discard,
+    ledger::Ledger,
+    shared::{Shared, sweep_uploads},
 };
 
 /// How long the janitor waits for more work before it flushes the index and sleeps.
@@ -63,7 +68,7 @@ impl Janitor {
     pub fn run(mut self, queue: &Receiver<Chore>) {
         let leftovers = self.shared.layout.leftovers();
         leftovers.for_each(|path| discard(&path));
-        upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR);
+        sweep_uploads(&self.shared, self.max_size / SLACK_DIVISOR);
         let mut tidied = Instant::now();
         log_failure(self.tidy());
         while let Some(first) = self.next_chore(queue) {
@@ -102,7 +107,7 @@ impl Janitor {
             Chore::Label(namespace, label, ids) => {
                 labels::apply(&self.shared.index, &namespace, &label, &ids)?;
             }
-            Chore::UploadAbandoned => upload::sweep(&self.shared, self.max_size / SLACK_DIVISOR),
+            Chore::UploadAbandoned => sweep_uploads(&self.shared, self.max_size / SLACK_DIVISOR),
             Chore::DiskFull => self.disk_full = true,
             Chore::Recount => self.ledger.recount()?,
             Chore::DiskLow => self.free(self.shared.layout.shortfall(0)),
@@ -127,7 +132,7 @@ impl Janitor {
     }
 
     fn free(&mut self, bytes: u64) {
-        upload::sweep(&self.shared, 0);
+        sweep_uploads(&self.shared, 0);
         self.ledger.free(bytes);
     }
 

@@ -8,7 +8,7 @@ use crate::{
     Result, Usage,
     entry::EntryId,
     index::{Index, Table},
-    ledger::cost_of,
+    rows::cost_of,
 };
 
 #[derive(Clone, Debug)]

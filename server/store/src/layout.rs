@@ -67,20 +67,6 @@ impl Layout {
         }
     }
 
-    /// Release 0.1 named a namespace's folder with its capitals.
-    pub fn rename_old_folders(&self) -> Result<()> {
-        let has_capital = |name: &str| name.contains(|c: char| c.is_ascii_uppercase());
-        for old in children(&self.blobs()).filter(|old| file_name(old).is_some_and(has_capital)) {
-            for path in children(&old).flat_map(|prefix| children(&prefix)) {
-                if let Some(id) = blob_named(&path) {
-                    crate::blobs::install(&path, &self.blob(&id))?;
-                }
-            }
-            discard(&old);
-        }
-        Ok(())
-    }
-
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -143,7 +129,7 @@ impl Layout {
     }
 }
 
-fn blob_named(path: &Path) -> Option<EntryId> {
+pub fn blob_named(path: &Path) -> Option<EntryId> {
     Some(EntryId {
         kind: Kind::Blob,
         digest: file_name(path)?.parse().ok()?,
@@ -171,7 +157,7 @@ fn namespace_of(folder: &str) -> String {
     namespace
 }
 
-fn file_name(path: &Path) -> Option<&str> {
+pub fn file_name(path: &Path) -> Option<&str> {
     path.file_name()?.to_str()
 }
 

@@ -7,48 +7,20 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Result, Shared,
-    disk::in_blocks,
+    Result,
     entry::{EntryId, Kind},
-    index::{Index, Table},
+    index::Table,
     labels,
     layout::discard,
-    records::Record,
+    rows::{Record, Row, Usage, cost},
+    shared::Shared,
 };
 
 /// Present only while the store is closed, so its absence means that the last run was cut short.
 const TOTALS_NOTE: &[u8] = b"store/blocks";
 /// Release 0.1's, in bytes. It must not outlive a run, in case that release opens the store again.
 const OLD_TOTALS_NOTE: &[u8] = b"store/totals";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub bytes: u64,
-    pub entries: u64,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Row {
-    /// Microseconds since 1970.
-    used: u64,
-    size: u64,
-}
-
-/// What the entry with this key takes of the disk, if it is stored.
-pub(crate) fn cost_of(index: &Index, key: &[u8]) -> Option<u64> {
-    let row: Row = index.get(Table::Entries, key)?;
-    Some(cost(&EntryId::from_key(key)?, row.size))
-}
-
-fn cost(id: &EntryId, size: u64) -> u64 {
-    match id.kind {
-        Kind::Blob => in_blocks(size),
-        Kind::Record => size,
-    }
-}
 
 pub struct Ledger {
     shared: Arc<Shared>,

@@ -1,37 +1,19 @@
-//! Small values by key: symbol tables, compiled units and results.
+//! Small values by key: symbol tables, compiled shards and results.
 
-use bytes::Bytes;
-use ltod_shared::{Digest, Key};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use ltod_shared::Key;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Lease, Result,
     entry::{EntryId, Kind},
     index::Table,
     janitor::Chore,
+    rows::Record,
     seal::{seal, unseal},
 };
 
 /// sled rewrites a value whenever its neighbours change, so larger ones go in blobs.
 const MAX_INLINE_BYTES: usize = 1024;
-/// About what a record's key, checksum and row in the ledger take.
-const RECORD_OVERHEAD: u64 = 128;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Record {
-    Inline(Bytes),
-    InBlob(Digest),
-}
-
-impl Record {
-    pub(crate) fn size(&self) -> u64 {
-        match self {
-            Self::Inline(payload) => RECORD_OVERHEAD + payload.len() as u64,
-            Self::InBlob(_) => RECORD_OVERHEAD,
-        }
-    }
-}
-
 impl Lease {
     /// What was remembered under `key`, unless it has been evicted or damaged since.
     pub fn recall<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>> {

@@ -1,27 +1,14 @@
 //! Blobs that arrive in parts, and may be resumed after a lost connection or a restart.
 
 use std::{
-    cmp::Reverse,
-    collections::HashSet,
     fs::{self, File},
     io::Write,
     path::PathBuf,
-    time::Duration,
 };
 
 use ltod_shared::Digest;
-use parking_lot::Mutex;
 
-use crate::{
-    Error, Lease, Result, Shared, blobs,
-    janitor::Chore,
-    layout::{children, discard},
-};
-
-const RESUMABLE_FOR: Duration = Duration::from_secs(3600);
-
-/// The files in the uploads folder that are being written.
-pub(crate) type Claims = Mutex<HashSet<PathBuf>>;
+use crate::{Error, Lease, Result, blobs, janitor::Chore, layout::discard, shared::Shared};
 
 /// A blob on its way in. If it is dropped unfinished, a later upload goes on from there.
 pub struct Upload {
@@ -103,28 +90,6 @@ impl Drop for Upload {
         self.lease.shared().uploads.lock().remove(&self.path);
         if self.received > 0 {
             self.lease.store().assign(Chore::UploadAbandoned);
-        }
-    }
-}
-
-/// Removes abandoned uploads, but for the most recent ones that fit in `budget` bytes.
-pub(crate) fn sweep(shared: &Shared, budget: u64) {
-    let claims = shared.uploads.lock();
-    let mut abandoned: Vec<_> = children(&shared.layout.uploads())
-        .filter(|path| !claims.contains(path))
-        .filter_map(|path| {
-            let file = fs::metadata(&path).ok()?;
-            Some((file.modified().ok()?, file.len(), path))
-        })
-        .collect();
-    abandoned.sort_unstable_by_key(|(modified, ..)| Reverse(*modified));
-    let mut kept = 0;
-    for (modified, size, path) in abandoned {
-        let stale = modified.elapsed().is_ok_and(|age| age > RESUMABLE_FOR);
-        if stale || kept + size > budget {
-            discard(&path);
-        } else {
-            kept += size;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A full check and repair.
 
-use crate::{Result, Store, blobs, index::Table, janitor::Chore, layout::discard, records::Record};
+use crate::{Result, Store, blobs, index::Table, janitor::Chore, layout::discard, rows::Record};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Findings {

@@ -1,6 +1,7 @@
 //! The ld64 command line, as both sides read it.
 
 mod debug_map;
+pub mod flag;
 mod lists;
 pub mod llvm_options;
 mod table;

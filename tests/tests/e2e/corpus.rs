@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use ltod_tests::corpus::{Build, Comparison, Compiler, Edit, Program, Stage, resolutions_of};
+use ltod_tests::corpus::{
+    Build, Comparison, Compiler, Edit, OUTPUT, Program, Stage, resolutions_of,
+};
 use ltod_tests::{Dsym, Outcome, Run, Server, loader_command};
 
 fn lua() -> Build {
@@ -23,6 +25,7 @@ fn assert_close_to_lld(stage: &Stage, build: &Build) {
     assert!(beside_lld.text_growth <= 1.0, "{beside_lld:?}");
     assert!(beside_lld.file_growth <= 2.0, "{beside_lld:?}");
     assert!(beside_lld.same_exports, "{beside_lld:?}");
+    stage.project.checked_sizes(OUTPUT);
 }
 
 /// Links in many shards, and checks the sizes, the resolutions and the workload's output.

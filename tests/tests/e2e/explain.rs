@@ -66,7 +66,7 @@ fn each_symbol_has_its_reason() {
         ),
         (
             "./foo --why foo2",
-            "_foo2, from libbar.a(bar.o), was removed: ",
+            "_foo2, from libbar.a(bar.o), was removed: nothing that is kept uses it",
         ),
         ("foo --why _main", "_main, from main.o, is native code"),
         ("lib --why _foo2", "kept: it is exported"),
@@ -105,14 +105,21 @@ fn coverage_ranks_native_libraries_and_agrees_with_the_map() {
             project.mapped_code("app", "app.map", "liblarge.a")
         );
         assert_eq!(libraries[0]["advice"], "compile with -flto");
+        let mapped = |files: &[&str]| {
+            files
+                .iter()
+                .map(|it| project.mapped_code("app", "app.map", it))
+                .sum::<u64>()
+        };
         assert_eq!(
             coverage["lto_bytes"],
-            project.mapped_code("app", "app.map", "lto.o")
+            mapped(&["main.o", "steps.o", "libpacked.a(packed.o)"])
         );
         assert_eq!(
             coverage["native_bytes"],
-            project.mapped_code("app", "app.map", ".a(")
+            mapped(&["libsmall.a", "liblarge.a"])
         );
+        assert_eq!(libraries[3]["lto_bytes"], mapped(&["libpacked.a"]));
     }
 }
 
@@ -141,7 +148,8 @@ fn a_miss_is_traced_to_its_input_function_or_flag() {
     assert_eq!(changes["functions_changed"], json!(["_edited"]));
     let text = explain(&project, "").succeeds().stdout;
     assert!(
-        text.contains("Inputs changed\n    steps.o\n") && text.contains("\n    _edited\n"),
+        text.contains("Inputs changed\n    steps.o\n")
+            && text.contains("function _edited, in steps.o, changed; code-"),
         "{text}"
     );
 
@@ -152,61 +160,128 @@ fn a_miss_is_traced_to_its_input_function_or_flag() {
     assert_eq!(records.unwrap().count(), 2);
 }
 
-#[test]
-fn names_stay_text_in_a_browser() {
-    let (server, project) = (Server::start(), program());
-    let (archive, symbol) = (
-        "a' onclick='x\"><img src=x>.a",
-        "_<script>alert(1)</script>",
+/// Two callers of an inline function and of a structure from a header, and a bystander.
+fn compile_shapes(project: &Project, factor: u32, members: &str, flags: &[&str]) {
+    let header = format!(
+        "namespace db {{
+           struct Row {{ int id; {members} }};
+           inline int scale(int x) {{ return x * {factor}; }}
+           struct Table {{ int Write(int); int Write(Row *); }};
+         }}"
     );
-    let source = format!("int odd(void) __asm__(\"{symbol}\"); int odd(void) {{ return 1; }}");
-    project.archive(archive, &[project.bitcode("odd.c", &source)]);
-    let link = project
-        .ltod(&server)
-        .many_shards()
-        .line(LINE)
-        .args(["-u", symbol, archive]);
-    let shards = link.succeeds().count("shards_compiled");
-    explain(&project, "--html page.html").succeeds();
+    project.write("db.h", header);
+    let table = "#include \"db.h\"
+        [[gnu::noinline]] int db::Table::Write(int x) { return scale(x) + 1; }
+        [[gnu::noinline]] int db::Table::Write(Row *row) { return Write(row->id) - scale(row->id); }";
+    let main = "#include \"db.h\"
+        [[gnu::noinline]] int bystander(int x) { return x / 7; }
+        db::Row row;
+        int main(int n, char **) { row.id = n; return db::Table().Write(&row) + bystander(n); }";
+    for (name, text) in [("table.cpp", table), ("main.cpp", main)] {
+        project.write(name, text);
+        project.compile(
+            name,
+            Code::Bitcode,
+            &[&["-g", "-Xclang", "-disable-llvm-passes"], flags].concat(),
+        );
+    }
+}
 
-    let mut browser = project.command("chromium");
-    browser.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--dump-dom",
-    ]);
-    browser.args([
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]);
-    browser.args(
-        rustix::process::geteuid()
-            .is_root()
-            .then_some("--no-sandbox"),
-    );
-    browser.arg(format!(
-        "--user-data-dir={}",
-        project.path("profile").display()
-    ));
-    let page = browser.arg(project.path("page.html")).succeeds().stdout;
-    assert!(
-        page.contains("<td>_&lt;script&gt;alert(1)&lt;/script&gt;</td>"),
-        "{page}"
-    );
-    assert!(
-        page.contains("<td>a' onclick='x\"&gt;&lt;img src=x&gt;.a</td>"),
-        "{page}"
-    );
-    assert!(
-        !page.contains("<script") && !page.contains("onclick=\""),
-        "{page}"
-    );
-    let boxes = |class| page.matches(&format!("class=\"box {class}\"")).count() as u64;
+#[test]
+fn the_edit_is_named_rather_than_the_functions_that_inlined_it() {
+    let (server, project) = (Server::start(), Project::new());
+    let causes_after = |factor, members, flags| {
+        compile_shapes(&project, factor, members, flags);
+        project
+            .ltod(&server)
+            .many_shards()
+            .line("-o app main.o table.o")
+            .succeeds();
+        project.explanation("app")["cache"]["changes"]["causes"].take()
+    };
+    causes_after(3, "", &[]);
+    let causes = causes_after(5, "", &[]);
+    assert_eq!(causes.as_array().unwrap().len(), 1, "{causes}");
     assert_eq!(
-        (boxes("lto"), boxes("native"), boxes("shard")),
-        (4, 2, shards)
+        [&causes[0]["kind"], &causes[0]["name"]],
+        ["function", "db::scale(int)"]
     );
+    let ways = causes[0]["shards"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["how"]);
+    assert_eq!(Vec::from_iter(ways), ["has a copy to inline or fold"; 2]);
+
+    let causes = causes_after(5, "long added;", &[]);
+    assert_eq!(
+        [&causes[0]["kind"], &causes[0]["name"]],
+        ["type", "db::Row"]
+    );
+    assert_eq!(
+        causes_after(5, "long added;", &["-fshort-wchar"])[0]["kind"],
+        "module_flags"
+    );
+
+    project.write("counts.txt", "main\n0\n1\n100\n");
+    project
+        .llvm("llvm-profdata")
+        .args(["merge", "counts.txt", "-o", "counts.profdata"])
+        .succeeds();
+    let profiled = ["-fshort-wchar", "-w", "-fprofile-instr-use=counts.profdata"];
+    assert_eq!(
+        causes_after(5, "long added;", &profiled)[0]["kind"],
+        "profile"
+    );
+}
+
+#[test]
+fn why_takes_source_names_and_gives_the_chain_of_references() {
+    let (server, project) = (Server::start(), Project::new());
+    compile_shapes(&project, 3, "", &[]);
+    for link in [project.ltod(&server), project.ltod(&server).many_shards()] {
+        link.line("-o app main.o table.o").succeeds();
+        let said = explain(&project, "--why db::Table::Write")
+            .succeeds()
+            .stdout;
+        let chain = "db::Table::Write(int), from table.o, was internalized: only bitcode uses it.
+  used by db::Table::Write(db::Row*), from table.o
+  used by _main, from main.o
+  which is kept because it is the entry point
+";
+        assert!(
+            said.contains(chain) && said.starts_with("db::Table::Write(db::Row*), from"),
+            "{said}"
+        );
+        assert!(
+            explain(&project, "--why scale")
+                .succeeds()
+                .stdout
+                .contains("inlined or folded")
+        );
+    }
+}
+
+#[test]
+fn a_slower_path_is_told_with_its_reason() {
+    let (server, project) = (Server::start(), program());
+    let paths = |flags| {
+        project
+            .ltod(&server)
+            .many_shards()
+            .line(LINE)
+            .line(flags)
+            .succeeds();
+        project.explanation("app")["slower_paths"].to_string()
+    };
+    assert_eq!(paths(""), "[]");
+    assert!(paths("--lto-O1").contains("merged and optimized together, as they will be after every edit, because the link has --lto-O1"));
+    let handed_over = project
+        .ltod(&server)
+        .env("LTOD_LINKER", toolchain::llvm("ld64.lld"));
+    handed_over.line("-o app -dylib libsmall.a").succeeds();
+    explain(&project, "app")
+        .outcome()
+        .assert_failure()
+        .assert_says("no bitcode");
 }

@@ -194,7 +194,7 @@ fn a_user_does_not_wait_behind_warming_for_the_shards_that_both_need() {
     let log = server.log();
     let before_user = log[start..].split("finished").next().unwrap();
     assert!(
-        before_user.matches("compiled a unit").count() < shards / 2,
+        before_user.matches("compiled a shard").count() < shards / 2,
         "{before_user}"
     );
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{Host, Permissions};
-use crate::Program;
+use crate::Executable;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
@@ -36,8 +36,8 @@ impl Host for MacOs {
         "/usr/local/opt/lld/bin/ld64.lld",
     ];
 
-    fn check_sandbox(worker: &Program) -> Result<()> {
-        let run = |program: &Program, argument| {
+    fn check_sandbox(worker: &Executable) -> Result<()> {
+        let run = |program: &Executable, argument| {
             let mut command =
                 Self::confined_command(program, "/".as_ref(), &Permissions::default());
             command
@@ -49,7 +49,7 @@ impl Host for MacOs {
         let started = run(worker, "--version")?;
         let complaint = String::from_utf8_lossy(&started.stderr);
         ensure!(started.status.success(), "Seatbelt: {}", complaint.trim());
-        let cat = Program {
+        let cat = Executable {
             path: "/bin/cat".into(),
             libraries: Vec::new(),
         };
@@ -61,7 +61,7 @@ impl Host for MacOs {
     }
 
     /// `sandbox-exec` turns into the worker, so that keeps the process id that the server knows.
-    fn confined_command(worker: &Program, folder: &Path, granted: &Permissions) -> Command {
+    fn confined_command(worker: &Executable, folder: &Path, granted: &Permissions) -> Command {
         let mut run = granted.run.clone();
         run.extend(worker.libraries.iter().chain([&worker.path]).cloned());
         let rules: [(&str, &str, &[PathBuf]); 3] = [
@@ -104,7 +104,7 @@ mod tests {
             .join("\")) (allow default");
         std::fs::create_dir_all(real.join("out")).unwrap();
         std::os::unix::fs::symlink(&real, root.path().join("link")).unwrap();
-        let worker = Program {
+        let worker = Executable {
             path: "/absent/ltod".into(),
             libraries: Vec::new(),
         };

@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Result, bail};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
-use crate::Program;
+use crate::Executable;
 
 #[cfg(all(target_os = "linux", feature = "linux"))]
 pub use linux::Linux as This;
@@ -54,12 +54,12 @@ pub trait Host {
     const MOST_DESCRIPTORS: u64 = 10240;
 
     /// Finds out whether a worker can be confined here.
-    fn check_sandbox(_worker: &Program) -> Result<()> {
+    fn check_sandbox(_worker: &Executable) -> Result<()> {
         bail!("this build of ltod has no sandbox")
     }
 
     /// For a host that confines a worker from outside. The permissions start from `folder`.
-    fn confined_command(worker: &Program, _folder: &Path, _granted: &Permissions) -> Command {
+    fn confined_command(worker: &Executable, _folder: &Path, _granted: &Permissions) -> Command {
         Command::new(&worker.path)
     }
 

@@ -4,8 +4,7 @@ mod demand;
 mod policy;
 mod pool;
 
-pub use demand::length_class;
-pub(crate) use demand::{Demand, Rank};
+pub use demand::{Demand, Rank};
 pub use policy::Load;
 pub(crate) use policy::Urgency;
 pub(crate) use pool::{Account, Core, Pool};

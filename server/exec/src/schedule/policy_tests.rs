@@ -2,8 +2,8 @@ use std::iter;
 
 use super::*;
 
-fn unit(cost: u64) -> Demand {
-    let rank = Rank::Compile { cost };
+fn shard(cost: u64) -> Demand {
+    let rank = Rank::Parallel { cost };
     Demand { rank, memory: 1 }
 }
 
@@ -14,7 +14,7 @@ fn serial(memory: u64) -> Demand {
 
 fn submit_units(policy: &mut Policy, link: LinkId, count: usize) {
     for _ in 0..count {
-        policy.submit(link, unit(1));
+        policy.submit(link, shard(1));
     }
 }
 
@@ -34,11 +34,11 @@ fn run_in_turn(policy: &mut Policy) -> Vec<Ticket> {
 }
 
 #[test]
-fn a_link_runs_its_serial_part_and_then_its_longest_unit_first() {
+fn a_link_runs_its_serial_part_and_then_its_longest_shard_first() {
     let mut policy = Policy::new(1, 100);
     let link = policy.join(Urgency::Awaited);
     let jobs =
-        [unit(5), unit(90), serial(1), unit(5), unit(40)].map(|job| policy.submit(link, job));
+        [shard(5), shard(90), serial(1), shard(5), shard(40)].map(|job| policy.submit(link, job));
     let order: Vec<_> = run_in_turn(&mut policy).iter().map(|job| job.id).collect();
     assert_eq!(order, [2, 1, 4, 0, 3].map(|index| jobs[index].id));
 }

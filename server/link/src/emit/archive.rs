@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use ltod_jobs::{SymbolKind, symbol_bytes};
 use ltod_proto::{Output, OutputKind};
 use ltod_shared::archive::{SYMBOL_TABLE, frame_member};
+use ltod_shared::ld64::flag;
 use object::archive::MAGIC;
 
-use super::Program;
+use super::program::Program;
 use crate::{
     lto::GeneratedObject,
     workspace::{Workspace, output_of, stored},
@@ -20,7 +21,7 @@ pub fn member_name(object: &GeneratedObject) -> String {
 
 /// The slices of a universal link's `lto.o` must all be of one kind.
 pub fn is_archive(program: &Program) -> bool {
-    program.objects.len() != 1 || program.options.has("-arch_multiple")
+    program.objects.len() != 1 || program.options.has(flag::ARCH_MULTIPLE)
 }
 
 pub fn lto_object(program: &Program, workspace: &Workspace) -> Result<Output> {

@@ -1,15 +1,17 @@
 //! The emitter's flags.
 
 use anyhow::Result;
+use ltod_shared::ld64::flag;
 use ltod_shared::{
     SHARD_ALIAS_MARK,
     ld64::{self, Fate},
 };
 
 use super::{
-    Program, lists,
+    lists,
     objects::Staged,
     order_file,
+    program::Program,
     stage::{Named, Stage},
 };
 use crate::{
@@ -69,7 +71,7 @@ pub fn flags(
         )?;
         arguments.extend(["-exported_symbols_list".to_owned(), list]);
     }
-    if options.has("-dead_strip") {
+    if options.has(flag::DEAD_STRIP) {
         arguments.push("--dead-strip-duplicates".to_owned());
     }
     for name in &program.resolved.indirect_imports {
@@ -78,7 +80,7 @@ pub fn flags(
     // The default install name and the UUID come from this.
     let final_output = options
         .flags
-        .last("-final_output")
+        .last(flag::FINAL_OUTPUT)
         .unwrap_or(&options.output);
     arguments.extend(["-final_output", final_output].map(Into::into));
     for alias in &options.aliases {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use ltod_shared::ld64::flag;
 use ltod_shared::{OUTLINED_PREFIX, SHARD_ALIAS_MARK};
 use object::{
     LittleEndian as LE, macho,
@@ -12,7 +13,9 @@ use object::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    Layout, Program, patch,
+    layout::Layout,
+    patch,
+    program::Program,
     unwind::{Function, Table},
 };
 use crate::{
@@ -62,7 +65,7 @@ fn mend_unwind_info(
     });
     let frames: FxHashMap<_, _> = frames.collect();
     let header = header_address(binary)?;
-    let has_thunks = program.options.flags.last("--icf=") == Some("safe_thunks");
+    let has_thunks = program.options.flags.last(flag::ICF) == Some("safe_thunks");
     let functions = layout.symbols.iter().filter_map(|symbol| {
         let frame = frames.get(&(symbol.owner, Frame::hash(&symbol.name)))?;
         // A function that has become a jump to its twin is not the one that its object describes.

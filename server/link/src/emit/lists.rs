@@ -9,9 +9,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use ltod_jobs::{SymbolKind, symbol_bytes};
 use ltod_shared::SHARD_ALIAS_MARK;
+use ltod_shared::ld64::flag;
 use rustc_hash::FxHashSet;
 
-use super::{Program, patch};
+use super::{patch, program::Program};
 use crate::{
     options::{Kind, Patterns, entries},
     read::mach_o::text,
@@ -46,10 +47,13 @@ pub fn exports(program: &Program, patterns: &Patterns) -> Vec<u8> {
 
 /// `None` unless the link has such a list.
 pub fn kept_locals(program: &Program, workspace: &Workspace) -> Result<Option<Vec<u8>>> {
-    if !program.options.has(KEPT_LOCALS) {
+    if !program.options.has(flag::NON_GLOBAL_SYMBOLS_NO_STRIP_LIST) {
         return Ok(None);
     }
-    let lists = program.options.flags.named(KEPT_LOCALS);
+    let lists = program
+        .options
+        .flags
+        .named(flag::NON_GLOBAL_SYMBOLS_NO_STRIP_LIST);
     let patterns = Patterns::new(lists.flat_map(|list| entries(&list.contents)).collect())?;
     let mut lines: BTreeSet<_> = patterns.literals.iter().map(|name| line(name)).collect();
     let native = program.native_objects().map(|object| &object.digest);

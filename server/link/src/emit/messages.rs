@@ -6,7 +6,7 @@ use ltod_jobs::SymbolKind;
 use regex::{Captures, Regex};
 
 use super::{
-    Program,
+    program::Program,
     stage::{Stage, TOKEN},
 };
 use crate::{

@@ -49,6 +49,8 @@ use self::{
     messages::Translator,
     stage::{Named, Stage},
 };
+use ltod_shared::ld64::flag;
+
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
     error::failed,
@@ -110,7 +112,7 @@ pub async fn emit(
         let scratch = workspace.lease.scratch();
         let mut image = Image::open(scratch.join(&binary))?;
         let (has_debug_map, described) = rayon::join(
-            || patch::restore_debug_map(&mut image.bytes, &stage),
+            || restore_debug_map(&mut image.bytes, &stage),
             || {
                 describe(
                     &fs::read(scratch.join(map))?,
@@ -120,10 +122,10 @@ pub async fn emit(
                 )
             },
         );
-        let mut emitted = described?;
+        let (has_debug_map, mut emitted) = (has_debug_map?, described?);
         emitted.sections = sections::of(&image.bytes)?;
         let mended = delivery::check(&mut image.bytes, program, &emitted.layout)?;
-        if has_debug_map? || mended.is_some() {
+        if has_debug_map || mended.is_some() {
             image.save_from(mended)?;
         }
         (emitted.outputs).insert(
@@ -132,6 +134,15 @@ pub async fn emit(
         );
         Ok(Some(emitted))
     })
+}
+
+/// Returns whether there is one.
+fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
+    let has_one = patch::restore_debug_map(binary, stage)?;
+    if has_one {
+        stab_sizes::fill_in(binary)?;
+    }
+    Ok(has_one)
 }
 
 fn describe(
@@ -153,8 +164,8 @@ fn describe(
     if let Some(guarded) = guarded {
         folding::count(program, guarded, &layout, &mut savings);
     }
-    let map =
-        (program.options.has("-map")).then(|| map::translate(&map, &layout, translator, &savings));
+    let map = (program.options.has(flag::MAP))
+        .then(|| map::translate(&map, &layout, translator, &savings));
     let map = map.map(|map| workspace.output(OutputKind::Map, symbol_bytes(&map).into_owned()));
     Ok(Emitted {
         outputs: Vec::from_iter(map.transpose()?),
@@ -196,7 +207,7 @@ fn stage_inputs(
         arguments.extend(folding::FLAGS.map(Into::into));
     }
     arguments.extend(["-filelist".to_owned(), list]);
-    if guarded.is_some() || program.options.flags.last("--icf=") == Some("all") {
+    if guarded.is_some() || program.options.flags.last(flag::ICF) == Some("all") {
         let decoy = ltod_macho::Object::folding_decoy(program.options.target.cpu_type())?;
         arguments.push(stage.bytes(Named::shown(folding::DECOY), &decoy.write()?)?);
     }

@@ -3,11 +3,15 @@
 use anyhow::Result;
 use ltod_jobs::{Symbol, SymbolKind, symbol_bytes};
 use ltod_macho::Object;
+use ltod_shared::ld64::flag;
 use ltod_shared::{Digest, ld64::debug_map_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Guarded, Program, archive, patch,
+    archive,
+    folding::Guarded,
+    patch,
+    program::Program,
     stage::{Named, Owner, Stage},
 };
 use crate::{
@@ -166,7 +170,7 @@ fn aliases_of_imports<'a>(program: &Program<'a>) -> FxHashMap<&'a str, &'a str> 
 }
 
 fn name(shown: &str, modified: u64, owner: Owner, options: &Options) -> Named {
-    let prefix = options.flags.last("-oso_prefix");
+    let prefix = options.flags.last(flag::OSO_PREFIX);
     Named {
         shown: shown.to_owned(),
         debug_name: debug_map_name(shown, &options.working_directory, prefix),

@@ -133,9 +133,6 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
             changed = true;
         }
     })?;
-    if changed {
-        super::stab_sizes::fill_in(binary)?;
-    }
     Ok(changed)
 }
 

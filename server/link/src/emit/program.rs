@@ -1,6 +1,7 @@
 //! All that the emitter's steps are given.
 
 use ltod_jobs::{Resolution, Symbol};
+use ltod_shared::ld64::flag;
 
 use super::stage::Owner;
 use crate::{
@@ -32,7 +33,7 @@ impl<'a> Program<'a> {
             .default_lto_path
             .as_deref()
             .filter(|_| has_debug_info);
-        self.options.flags.last("-object_path_lto").or(default)
+        self.options.flags.last(flag::OBJECT_PATH_LTO).or(default)
     }
 
     pub fn particulars(&self) -> impl Iterator<Item = (Owner, &'a Particulars)> + use<'a> {

@@ -7,12 +7,14 @@ use anyhow::Result;
 use ltod_jobs::symbol_bytes;
 use ltod_proto::Load;
 use ltod_shared::Digest;
+use ltod_shared::ld64::flag;
 use object::macho::Version;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::{
-    Program, patch,
+    patch,
+    program::Program,
     stage::{Named, Stage},
 };
 use crate::{
@@ -106,7 +108,7 @@ fn load_flags(library: &Library, options: &Options) -> Vec<&'static str> {
     let file = library.path.rsplit('/').next().unwrap_or_default();
     let stem = file.trim_end_matches(".tbd").trim_end_matches(".dylib");
     let mut subs =
-        (options.flags.values("-sub_library")).chain(options.flags.values("-sub_umbrella"));
+        (options.flags.values(flag::SUB_LIBRARY)).chain(options.flags.values(flag::SUB_UMBRELLA));
     let is_sub = !library.loads.is_empty() && subs.any(|sub| sub == stem);
 
     let flags = [
@@ -147,4 +149,83 @@ fn stub(library: &Library, exports: &BTreeMap<&str, ExportKind>, options: &Optio
         stub["allowable_clients"] = json!([{ "clients": identity.allowable_clients }]);
     }
     json!({ "tapi_tbd_version": 5, "main_library": stub })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        read::{Inputs, Source, load},
+        testing::options,
+    };
+
+    const STUB: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\ninstall-name: /libkit.dylib\n\
+        current-version: 2.5\nexports:\n  - targets: [ arm64-macos ]\n    symbols: [ _used, _unused ]\n    \
+        weak-symbols: [ _weak ]\n    thread-local-symbols: [ _local ]\n";
+
+    fn linked(text: &str, load: Load, options: &Options) -> Library {
+        let contents = Arc::new(load::parse(text.as_bytes(), &options.target).unwrap());
+        let mut libraries = Inputs::default().libraries;
+        libraries.offer("sdk/libkit.tbd", &contents, None);
+        libraries.link(
+            Source {
+                path: "sdk/libkit.tbd".into(),
+                contents,
+                index: 0,
+            },
+            Some(load),
+        );
+        libraries.arrange(options).unwrap();
+        libraries.all.remove(0)
+    }
+
+    #[test]
+    fn a_stub_reads_back_with_only_what_the_link_mentions() {
+        let options = options("");
+        let original = linked(STUB, Load::Normal, &options);
+        let wanted = exports(
+            &original,
+            &["_used", "_weak", "_local", "_absent"]
+                .into_iter()
+                .collect(),
+        );
+        let copy = linked(
+            &stub(&original, &wanted, &options).to_string(),
+            Load::Normal,
+            &options,
+        );
+        assert_eq!(copy.identity, original.identity);
+        let kinds: BTreeMap<_, _> = copy.exports().map(|it| (&*it.name, it.kind)).collect();
+        assert_eq!(
+            kinds,
+            [
+                ("_local", ExportKind::ThreadLocal),
+                ("_used", ExportKind::Plain),
+                ("_weak", ExportKind::Weak)
+            ]
+            .into()
+        );
+    }
+
+    #[test]
+    fn the_emitter_loads_a_library_as_the_user_asked() {
+        for (line, load, expected) in [
+            ("", Load::Normal, &[][..]),
+            ("", Load::Weak, &["-weak_library"]),
+            ("", Load::Needed, &["-needed_library"]),
+            (
+                "-dylib -sub_library libkit",
+                Load::Weak,
+                &["-weak_library", "-reexport_library"],
+            ),
+        ] {
+            let options = options(line);
+            assert_eq!(
+                load_flags(&linked(STUB, load, &options), &options),
+                expected
+            );
+        }
+    }
 }

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     provenance::{Makeup, Provenance},
+    shard_job::{self, Finished},
     timing,
-    unit::{self, Finished},
 };
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
@@ -50,17 +50,17 @@ impl GeneratedObject {
     pub fn new(name: String, object: &[u8], workspace: &Workspace) -> Result<Self> {
         Ok(Self {
             name,
-            stored: unit::store_finished(object, workspace)?,
+            stored: shard_job::store_finished(object, workspace)?,
             listing: Vec::new(),
         })
     }
 }
 
-/// How one unit came to be an object. What is not stored reads as a cache hit.
+/// How one shard came to be an object. What is not stored reads as a cache hit.
 #[derive(Serialize, Deserialize)]
 pub struct Run {
     pub name: String,
-    /// Of the unit, where it is cached.
+    /// Of the shard, where it is cached.
     pub key: Option<Key>,
     #[serde(skip)]
     pub compiled: bool,
@@ -70,7 +70,7 @@ pub struct Run {
     pub started: Instant,
     #[serde(skip)]
     pub took: Duration,
-    /// What compiling took, whether now or when the unit was cached.
+    /// What compiling took, whether now or when the shard was cached.
     pub work: Duration,
     pub makeup: Makeup,
     pub fingerprints: Vec<(String, u64)>,
@@ -146,7 +146,7 @@ impl Generated {
         };
         // The next edit will need these.
         for key in known.runs.iter().filter_map(|run| run.key.as_ref()) {
-            unit::touch(workspace, key)?;
+            shard_job::touch(workspace, key)?;
         }
         let staged = (known.objects.par_iter())
             .map(|object| Ok(workspace.try_stage(&object.stored.digest)?.is_some()))
@@ -159,17 +159,17 @@ impl Generated {
         Ok(remembered.unwrap_or(Ok(()))?)
     }
 
-    pub fn push(&mut self, unit: Finished) {
-        self.objects.extend(unit.object);
-        self.runs.push(unit.run);
+    pub fn push(&mut self, shard: Finished) {
+        self.objects.extend(shard.object);
+        self.runs.push(shard.run);
         // Passes see a shared local under its alias.
         let in_users_names = |said: Diagnostic| Diagnostic {
             message: without_aliases(&said.message).into_owned(),
             ..said
         };
-        (self.diagnostics).extend(unit.diagnostics.into_iter().map(in_users_names));
-        self.remarks += &without_aliases(&unit.remarks);
-        self.printed.push(unit.printed);
+        (self.diagnostics).extend(shard.diagnostics.into_iter().map(in_users_names));
+        self.remarks += &without_aliases(&shard.remarks);
+        self.printed.push(shard.printed);
     }
 
     /// Its objects follow these. Its phases ran beside these, so they are dropped.

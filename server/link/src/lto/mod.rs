@@ -5,11 +5,11 @@ mod generated;
 mod optimizer;
 mod outlining;
 mod provenance;
-mod shards;
+mod shard_job;
 mod summaries;
 mod timing;
-mod unit;
 mod verify;
+mod waves;
 
 use std::time::Instant;
 
@@ -28,8 +28,8 @@ pub use provenance::{Definition, Form, Makeup};
 pub use summaries::Anticipation;
 
 use self::{
-    shards::{Cut, FITS_ONE_SHARD, FitsOneShard, Source, Unplanned},
-    unit::Rejected,
+    shard_job::Rejected,
+    waves::{Cut, FITS_ONE_SHARD, FitsOneShard, Source, Unplanned},
 };
 use crate::{
     Client,
@@ -82,7 +82,7 @@ impl Lto<'_> {
     async fn check_llvm_options(&self) -> Result<()> {
         for option in &self.options.code.llvm_args {
             let request = Request::FindOption(llvm_options::name_of(option).to_owned());
-            if let Reply::Known(false) = self.workspace.executor.inspect(request).await? {
+            if let Reply::Known(false) = self.workspace.inspect(request).await? {
                 return Err(unsupported(format!(
                     "-mllvm {option} is unknown to LLVM 22"
                 )));

@@ -6,7 +6,7 @@ use std::{pin::pin, time::Instant};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
 use ltod_jobs::{
-    Code, CompileJob, MergedModule, ModuleInput, OptimizeJob, Optimized, Reply, ThinUnit,
+    Code, CompileJob, MergedModule, ModuleInput, OptimizeJob, Optimized, Reply, ThinShard,
 };
 use ltod_plan::{Linking, Settings};
 use rustc_hash::FxHashMap;
@@ -15,10 +15,9 @@ use tokio::task::block_in_place;
 use super::{
     Generated, GeneratedObject, Lto, Mode,
     provenance::Makeup,
-    shards::{Cut, Source},
-    summaries,
-    unit::{self, Unit},
-    verify,
+    shard_job::{self, ShardJob},
+    summaries, verify,
+    waves::{Cut, Source},
 };
 use crate::{error::failed, resolve::Module};
 
@@ -71,7 +70,7 @@ impl Lto<'_> {
 
     /// ThinLTO units compile as they arrive.
     async fn follow(&self, job: OptimizeJob, modules: &[Module]) -> Result<Generated> {
-        let mut replies = self.workspace.executor.optimize(job);
+        let mut replies = self.workspace.optimize(job);
         let started = Instant::now();
         let mut generated = Generated::default();
         let (mut compiling, mut finished) = (FuturesUnordered::new(), Vec::new());
@@ -80,8 +79,8 @@ impl Lto<'_> {
             tokio::select! {
                 reply = replies.next(), if optimized_at.is_none() => match reply.transpose()? {
                     Some(Reply::Thin(thin)) => {
-                        let (task, unit) = (thin.task, block_in_place(|| self.thin_unit(thin, modules))?);
-                        compiling.push(async move { (task, unit.finish(self.workspace).await) });
+                        let (task, shard) = (thin.task, block_in_place(|| self.thin_shard(thin, modules))?);
+                        compiling.push(async move { (task, shard.finish(self.workspace).await) });
                     }
                     Some(Reply::Merged(module)) => merged = Some(module),
                     Some(reply) => {
@@ -90,13 +89,13 @@ impl Lto<'_> {
                     }
                     None => bail!("the optimizer ended without a result"),
                 },
-                Some((task, unit)) = compiling.next() => {
-                    finished.push((task, unit?));
+                Some((task, shard)) = compiling.next() => {
+                    finished.push((task, shard?));
                     self.progress("compile", finished.len(), finished.len() + compiling.len());
                 }
             }
         }
-        // Only the wait after the optimizer is the units' own.
+        // Only the wait after the optimizer is the shards' own.
         let optimized_at = optimized_at.unwrap_or(started);
         generated.optimizing = optimized_at - started;
         generated.time("compile", optimized_at);
@@ -110,7 +109,7 @@ impl Lto<'_> {
     }
 
     /// Its bitcode waits in the store.
-    fn thin_unit(&self, thin: ThinUnit, modules: &[Module]) -> Result<Unit> {
+    fn thin_shard(&self, thin: ThinShard, modules: &[Module]) -> Result<ShardJob> {
         let digest = self.workspace.local.put(&thin.bitcode)?;
         let job = CompileJob {
             options: self.options.code.clone(),
@@ -118,10 +117,10 @@ impl Lto<'_> {
             code: Code::Module(digest.to_string()),
         };
         let object = modules[thin.module as usize].object;
-        Ok(Unit {
+        Ok(ShardJob {
             name: format!("thin-{}", thin.task),
             key: (self.options.cacheable())
-                .then(|| unit::key(self.workspace, &job, digest.0))
+                .then(|| shard_job::key(self.workspace, &job, digest.0))
                 .transpose()?,
             job,
             substitutions: thin.positions.into(),

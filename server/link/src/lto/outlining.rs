@@ -1,4 +1,4 @@
-//! The second round: repeated code leaves the finished objects of all units at once.
+//! The second round: repeated code leaves the finished objects of all shards at once.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use ltod_jobs::frame;
 use ltod_outline::{Code, Edits, Settings, choose};
 use rayon::prelude::*;
 
-use super::{Generated, GeneratedObject, generated::StoredObject, unit};
+use super::{Generated, GeneratedObject, generated::StoredObject, shard_job};
 use crate::{timeline::milliseconds, workspace::Workspace};
 
 const FAILURE: &str = "outlining across shards, which LTOD_MINSIZE=speed avoids";
@@ -59,7 +59,7 @@ fn rewrite(
     {
         return Ok((known, false));
     }
-    let stored = unit::store(&code.rewrite(edits).context(FAILURE)?, workspace)?;
+    let stored = shard_job::store(&code.rewrite(edits).context(FAILURE)?, workspace)?;
     workspace.local.remember(&key, &stored)?;
     Ok((stored, true))
 }

@@ -12,14 +12,14 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use tokio::task::{JoinSet, block_in_place, spawn_blocking};
 
-use super::unit::Rejected;
+use super::shard_job::Rejected;
 use crate::{BlobLost, timeline::milliseconds, workspace::Workspace};
 
 /// Summarizing this much bitcode takes about as long as compiling one instruction.
 const BYTES_PER_INSTRUCTION: u64 = 1000;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Record {
+struct Parts {
     summary: Digest,
     details: Digest,
     slim: Option<Digest>,
@@ -62,15 +62,15 @@ impl Summarized {
 
 /// If LLVM cannot read a module, the error is [`Rejected`].
 pub async fn load(workspace: &Workspace, modules: &[Digest]) -> Result<Vec<Summarized>> {
-    let read = |module: &Digest, record: Record| {
-        let summary = frame::decode(&workspace.read(&record.summary)?).ok();
+    let read = |module: &Digest, parts: Parts| {
+        let summary = frame::decode(&workspace.read(&parts.summary)?).ok();
         Ok(Summarized {
             module: *module,
-            slim: record.slim,
+            slim: parts.slim,
             summary: summary
                 .filter(Summary::is_consistent)
                 .ok_or_else(|| disown(workspace, module))?,
-            details: (record.details, OnceLock::new(), Mutex::new(())),
+            details: (parts.details, OnceLock::new(), Mutex::new(())),
         })
     };
     // The new ones first, so that they are made while the others are read.
@@ -86,11 +86,11 @@ pub async fn load(workspace: &Workspace, modules: &[Digest]) -> Result<Vec<Summa
         making.spawn(async move { anyhow::Ok((index, made.await?)) });
     }
     let known = modules.par_iter().zip(recalled);
-    let known = known.map(|(module, record)| record.map(|it| read(module, it)).transpose());
+    let known = known.map(|(module, parts)| parts.map(|it| read(module, it)).transpose());
     let mut all: Vec<_> = block_in_place(|| known.collect::<Result<_>>())?;
     while let Some(made) = making.join_next().await {
-        let (index, record) = made??;
-        all[index] = Some(block_in_place(|| read(&modules[index], record))?);
+        let (index, parts) = made??;
+        all[index] = Some(block_in_place(|| read(&modules[index], parts))?);
     }
     Ok(all.into_iter().flatten().collect())
 }
@@ -111,29 +111,29 @@ fn disown(workspace: &Workspace, module: &Digest) -> anyhow::Error {
 }
 
 /// Misses if any part has been evicted.
-fn recall(workspace: &Workspace, module: &Digest) -> Result<Option<Record>> {
-    let Some(record) = workspace.local.recall::<Record>(&key(workspace, module))? else {
+fn recall(workspace: &Workspace, module: &Digest) -> Result<Option<Parts>> {
+    let Some(parts) = workspace.local.recall::<Parts>(&key(workspace, module))? else {
         return Ok(None);
     };
-    for part in [record.summary, record.details].iter().chain(&record.slim) {
+    for part in [parts.summary, parts.details].iter().chain(&parts.slim) {
         if !workspace.local.contains(part)? {
             return Ok(None);
         }
     }
-    Ok(Some(record))
+    Ok(Some(parts))
 }
 
-async fn make(workspace: Workspace, module: Digest) -> Result<Record> {
+async fn make(workspace: Workspace, module: Digest) -> Result<Parts> {
     let key = key(&workspace, &module);
     let turn = workspace.executor.take_turn(key).await;
-    if let Some(record) = block_in_place(|| recall(&workspace, &module))? {
-        return Ok(record);
+    if let Some(parts) = block_in_place(|| recall(&workspace, &module))? {
+        return Ok(parts);
     }
     block_in_place(|| workspace.stage_module(&module))?;
     let size = workspace.lease.local_size(&module)?.unwrap_or(0);
     let request = Request::Summarize(module.to_string());
     let cost = size / BYTES_PER_INSTRUCTION + 1;
-    let done = workspace.executor.run(&request, cost, Some(&turn)).await?;
+    let done = workspace.spread(&request, cost, Some(&turn)).await?;
     let (summary, details, slim) = match done.reply {
         Reply::Summarized {
             summary,
@@ -147,13 +147,13 @@ async fn make(workspace: Workspace, module: Digest) -> Result<Record> {
     workspace.jobs.lock().push(JobTime { stage: 0, ms });
     let store = move || {
         let put = |contents: &[u8]| workspace.local.put(contents);
-        let record = Record {
+        let parts = Parts {
             summary: put(&summary)?,
             details: put(&details)?,
             slim: slim.as_deref().map(put).transpose()?,
         };
-        workspace.local.remember(&key, &record)?;
-        Ok(record)
+        workspace.local.remember(&key, &parts)?;
+        Ok(parts)
     };
     spawn_blocking(store).await.context("storing a summary")?
 }

@@ -30,7 +30,7 @@ pub async fn all_clean(workspace: &Workspace, modules: Vec<Digest>) -> Result<bo
     for module in modules {
         let request = Request::Verify(workspace.stage(&module)?);
         // A crash is no verdict to remember. The optimizer's own checks will say what is wrong.
-        let Ok(Reply::Verified { clean }) = workspace.executor.inspect(request).await else {
+        let Ok(Reply::Verified { clean }) = workspace.inspect(request).await else {
             return Ok(false);
         };
         workspace.local.remember(&key(workspace, &module), &clean)?;

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use ltod_proto::{Blob, Job};
 use ltod_shared::{
     Digest,
-    ld64::{self, Fate, OptionSpec},
+    ld64::{self, Fate, OptionSpec, flag::Name},
     wire,
 };
 
@@ -36,32 +36,38 @@ impl Flags {
         self.0.iter()
     }
 
-    pub fn named(&self, name: &'static str) -> impl Iterator<Item = &Flag> {
-        self.iter().filter(move |flag| flag.spec.name == name)
+    pub fn named(&self, name: Name) -> impl Iterator<Item = &Flag> {
+        self.iter()
+            .filter(move |flag| flag.spec.name == name.as_ref())
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.iter().any(|flag| flag.spec.name == name)
+    pub fn has(&self, name: Name) -> bool {
+        self.iter().any(|flag| flag.spec.name == name.as_ref())
     }
 
     /// The first value of each use of an option.
-    pub fn values(&self, name: &'static str) -> impl Iterator<Item = &str> {
+    pub fn values(&self, name: Name) -> impl Iterator<Item = &str> {
         self.named(name).map(|flag| flag.values[0].as_str())
     }
 
-    pub fn last(&self, name: &str) -> Option<&str> {
-        let flag = self.iter().rfind(|flag| flag.spec.name == name)?;
+    pub fn last(&self, name: Name) -> Option<&str> {
+        let flag = self.iter().rfind(|flag| flag.spec.name == name.as_ref())?;
         Some(&flag.values[0])
     }
 
     /// Which of several options that undo each other came last.
-    pub fn last_of(&self, names: &[&str]) -> Option<&'static str> {
-        let mut given = self.iter().map(|flag| flag.spec.name);
-        given.rfind(|name| names.contains(name))
+    pub fn last_of(&self, names: &[Name]) -> Option<Name> {
+        let mut given = self.iter().rev();
+        given.find_map(|flag| {
+            names
+                .iter()
+                .copied()
+                .find(|name| flag.spec.name == name.as_ref())
+        })
     }
 
     /// The symbols given one by one with `single`, and in files with `list`.
-    pub fn symbols(&self, single: &'static str, list: &'static str) -> Vec<String> {
+    pub fn symbols(&self, single: Name, list: Name) -> Vec<String> {
         let files = self.named(list);
         let listed = files.flat_map(|flag| patterns::entries(&flag.contents));
         self.values(single).map(Into::into).chain(listed).collect()

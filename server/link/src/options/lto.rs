@@ -4,6 +4,7 @@ use anyhow::Result;
 use ltod_jobs::{CodeOptions, Outlining, Remarks, Stage};
 use ltod_plan::Settings;
 use ltod_proto::{Mode, Tuning};
+use ltod_shared::ld64::flag;
 use ltod_shared::ld64::llvm_options;
 
 use super::Flags;
@@ -41,33 +42,33 @@ impl LtoOptions {
     pub fn parse(flags: &Flags, tuning: Tuning, finish_locally: bool) -> Result<Self> {
         let mut code = code_options(flags)?;
         let prints_remarks = has_llvm_option(&code, "pass-remarks");
-        let save_temps = flags.has("-save-temps");
+        let save_temps = flags.has(flag::SAVE_TEMPS);
         let sharding = Settings {
             size: match tuning.shard_size {
                 0 => Settings::DEFAULT_SIZE,
                 size => size,
             },
-            strings_are_merged: !flags.has("--no-deduplicate-strings"),
+            strings_are_merged: !flags.has(flag::NO_DEDUPLICATE_STRINGS),
             for_apple_linker: finish_locally,
             stage: Stage::Head,
         };
         // The aliases between shards would outlive a relocatable link.
-        let exact_flag = ["-r", "-flto-codegen-only"]
+        let exact_flag = [flag::R, flag::FLTO_CODEGEN_ONLY]
             .into_iter()
-            .find(|it| flags.has(it));
+            .find(|it| flags.has(*it));
         let is_sharded = tuning.mode() != Mode::Exact && exact_flag.is_none();
         let merging = match tuning.mode() {
             Mode::Exact => Some(Merging::Asked),
             Mode::Merged if is_sharded => Some(Merging::Asked),
-            _ => (exact_flag.map(str::to_owned))
+            _ => (exact_flag.map(|it| it.to_string()))
                 .or_else(|| flag_that_needs_merging(&code, save_temps))
                 .map(|flag| Merging::Because(format!("the link has {flag}"))),
         };
-        let folding = match flags.last_of(&["--icf=", "-no_deduplicate"]) {
+        let folding = match flags.last_of(&[flag::ICF, flag::NO_DEDUPLICATE]) {
             None if is_sharded && !finish_locally => Folding::ByDefault,
-            Some("--icf=")
+            Some(flag::ICF)
                 if flags
-                    .last("--icf=")
+                    .last(flag::ICF)
                     .is_some_and(|it| it.starts_with("safe")) =>
             {
                 Folding::Asked
@@ -76,7 +77,7 @@ impl LtoOptions {
         };
         code.address_significance = folding != Folding::Off;
         code.slp_vectorizer = tuning.mode() != Mode::Exact && code.opt_level >= 2;
-        if is_sharded && !tuning.shard_minsize && flags.last("-arch") == Some("arm64") {
+        if is_sharded && !tuning.shard_minsize && flags.last(flag::ARCH) == Some("arm64") {
             code.outlining = outlining(&code);
         }
         Ok(Self {
@@ -85,9 +86,9 @@ impl LtoOptions {
             merging,
             for_apple_linker: finish_locally,
             real_lines: tuning.real_lines || code.remarks.is_some() || prints_remarks || save_temps,
-            codegen_only: flags.has("-flto-codegen-only"),
+            codegen_only: flags.has(flag::FLTO_CODEGEN_ONLY),
             save_temps,
-            skip_verification: flags.has("--disable_verify"),
+            skip_verification: flags.has(flag::DISABLE_VERIFY),
             code,
         })
     }
@@ -129,14 +130,14 @@ fn has_llvm_option(code: &CodeOptions, prefix: &str) -> bool {
 }
 
 fn code_options(flags: &Flags) -> Result<CodeOptions> {
-    let opt_level = level(flags, "--lto-O")?.unwrap_or(2);
+    let opt_level = level(flags, flag::LTO_O)?.unwrap_or(2);
     let mut code = CodeOptions {
         opt_level,
-        codegen_level: level(flags, "--lto-CGO")?.unwrap_or(opt_level.max(2)),
+        codegen_level: level(flags, flag::LTO_CGO)?.unwrap_or(opt_level.max(2)),
         ..CodeOptions::default()
     };
     let (mut remarks, mut wants_remarks) = (Remarks::default(), false);
-    for option in flags.values("-mllvm") {
+    for option in flags.values(flag::MLLVM) {
         let single_dash = option.strip_prefix('-').filter(|o| o.starts_with('-'));
         match (single_dash.unwrap_or(option)).strip_prefix(llvm_options::REMARKS_PREFIX) {
             Some(setting) if setting.starts_with("output=") => wants_remarks = true,
@@ -148,7 +149,7 @@ fn code_options(flags: &Flags) -> Result<CodeOptions> {
         }
     }
     code.remarks = wants_remarks.then_some(remarks);
-    let cpu = flags.last("-mcpu");
+    let cpu = flags.last(flag::MCPU);
     code.llvm_args.extend(cpu.map(|cpu| format!("-mcpu={cpu}")));
     Ok(code)
 }
@@ -170,7 +171,7 @@ fn set_remarks(remarks: &mut Remarks, setting: &str) -> Result<()> {
     Ok(())
 }
 
-fn level(flags: &Flags, name: &str) -> Result<Option<u8>> {
+fn level(flags: &Flags, name: flag::Name) -> Result<Option<u8>> {
     let parse = |text: &str| {
         let level = text.parse().ok().filter(|level| *level <= 3);
         level.ok_or_else(|| failed(format!("{name}{text}: the level must be 0 to 3")))

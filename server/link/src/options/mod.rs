@@ -4,6 +4,8 @@ mod flags;
 mod lto;
 mod patterns;
 mod target;
+#[cfg(test)]
+mod tests;
 mod wildcards;
 
 use anyhow::Result;
@@ -11,6 +13,7 @@ use ltod_proto::Job;
 
 pub use flags::{Flag, Flags};
 pub use lto::{Folding, LtoOptions, Merging};
+use ltod_shared::ld64::flag;
 pub use patterns::{Exports, Patterns, entries};
 pub use target::{Target, parse_version};
 
@@ -53,20 +56,22 @@ impl Options {
         let flags = Flags::check(job, read)?;
         let missing = |name| failed(format!("{name} is missing"));
         let required = |name| flags.last(name).ok_or_else(|| missing(name));
-        let platform = flags.named("-platform_version").next();
-        let platform = &platform.ok_or_else(|| missing("-platform_version"))?.values;
-        let kind = match flags.last_of(&["-execute", "-dylib", "-bundle", "-r"]) {
-            Some("-dylib") => Kind::Dylib,
-            Some("-bundle") => Kind::Bundle,
-            Some("-r") => Kind::Relocatable,
+        let platform = flags.named(flag::PLATFORM_VERSION).next();
+        let platform = &platform
+            .ok_or_else(|| missing(flag::PLATFORM_VERSION))?
+            .values;
+        let kind = match flags.last_of(&[flag::EXECUTE, flag::DYLIB, flag::BUNDLE, flag::R]) {
+            Some(flag::DYLIB) => Kind::Dylib,
+            Some(flag::BUNDLE) => Kind::Bundle,
+            Some(flag::R) => Kind::Relocatable,
             _ => Kind::Executable,
         };
         let (aliases, exports) = (aliases(&flags)?, exports(&flags)?);
         Ok(Self {
             working_directory: job.working_directory.clone(),
-            output: required("-o")?.to_owned(),
+            output: required(flag::O)?.to_owned(),
             kind,
-            target: Target::new(required("-arch")?, &platform[0], &platform[1])?,
+            target: Target::new(required(flag::ARCH)?, &platform[0], &platform[1])?,
             roots: roots(&flags, kind, &aliases, &exports),
             aliases,
             exports,
@@ -76,7 +81,7 @@ impl Options {
                 job.finish_locally && !job.is_trial,
             )?,
             default_lto_path: Some(job.default_lto_path.clone())
-                .filter(|it| !it.is_empty() && !flags.has("-S")),
+                .filter(|it| !it.is_empty() && !flags.has(flag::CAPITAL_S)),
             finish_locally: job.finish_locally,
             flags,
         })
@@ -84,25 +89,25 @@ impl Options {
 
     pub fn is_flat(&self) -> bool {
         self.flags
-            .last_of(&["-flat_namespace", "-twolevel_namespace"])
-            == Some("-flat_namespace")
+            .last_of(&[flag::FLAT_NAMESPACE, flag::TWOLEVEL_NAMESPACE])
+            == Some(flag::FLAT_NAMESPACE)
     }
 
-    pub fn has(&self, flag: &str) -> bool {
+    pub fn has(&self, flag: flag::Name) -> bool {
         self.flags.has(flag)
     }
 }
 
 fn roots(flags: &Flags, kind: Kind, aliases: &[Alias], exports: &Exports) -> Vec<String> {
-    let entry = (kind == Kind::Executable).then(|| flags.last("-e").unwrap_or("_main"));
+    let entry = (kind == Kind::Executable).then(|| flags.last(flag::E).unwrap_or("_main"));
     let exported = match exports {
         Exports::Only(patterns) => &patterns.literals[..],
         Exports::AllBut(_) => &[],
     };
     let aliased = aliases.iter().map(|alias| alias.target.as_str());
     (entry.into_iter())
-        .chain(flags.values("-u"))
-        .chain(flags.values("-init"))
+        .chain(flags.values(flag::U))
+        .chain(flags.values(flag::INIT))
         .chain(aliased)
         .chain(exported.iter().map(String::as_str))
         .map(Into::into)
@@ -114,9 +119,9 @@ fn aliases(flags: &Flags) -> Result<Vec<Alias>> {
         target: target.to_owned(),
         name: name.to_owned(),
     };
-    let given = flags.named("-alias").map(|flag| &flag.values);
+    let given = flags.named(flag::ALIAS).map(|flag| &flag.values);
     let mut aliases: Vec<_> = given.map(|values| alias(&values[0], &values[1])).collect();
-    for list in flags.named("-alias_list") {
+    for list in flags.named(flag::ALIAS_LIST) {
         for entry in patterns::entries(&list.contents) {
             let [target, name] = entry.split_whitespace().collect::<Vec<_>>()[..] else {
                 let path = &list.values[0];
@@ -131,13 +136,13 @@ fn aliases(flags: &Flags) -> Result<Vec<Alias>> {
 }
 
 fn exports(flags: &Flags) -> Result<Exports> {
-    let (single, list) = ("-exported_symbol", "-exported_symbols_list");
+    let (single, list) = (flag::EXPORTED_SYMBOL, flag::EXPORTED_SYMBOLS_LIST);
     if flags
-        .last_of(&[single, list, "-no_exported_symbols"])
+        .last_of(&[single, list, flag::NO_EXPORTED_SYMBOLS])
         .is_some()
     {
         return Patterns::new(flags.symbols(single, list)).map(Exports::Only);
     }
-    let unexported = flags.symbols("-unexported_symbol", "-unexported_symbols_list");
+    let unexported = flags.symbols(flag::UNEXPORTED_SYMBOL, flag::UNEXPORTED_SYMBOLS_LIST);
     Patterns::new(unexported).map(Exports::AllBut)
 }

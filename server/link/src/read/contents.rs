@@ -1,21 +1,10 @@
-//! What one blob holds, as far as resolution cares. It is worked out once for each digest.
+//! What one blob holds, as far as resolution cares.
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail};
-use futures::{StreamExt, TryStreamExt, stream};
-use ltod_jobs::{ModuleSymbols, Reply, Request};
-use ltod_shared::{Digest, Key, RAW_BITCODE, WRAPPED_BITCODE, ld64};
-use object::macho;
-use rustc_hash::FxHashMap;
+use ltod_jobs::ModuleSymbols;
 use serde::{Deserialize, Serialize};
-use tokio::task::block_in_place;
 
-use super::{Particulars, dylib::Dylib, mach_o, tbd};
-use crate::{options::Target, workspace::Workspace};
-
-/// Enough scans in flight to keep the executor's workers busy.
-const SCANS_AT_ONCE: usize = 8;
+use super::{dylib::Dylib, particulars::Particulars};
+use crate::options::Target;
 
 #[derive(Serialize, Deserialize)]
 pub enum Contents {
@@ -24,7 +13,7 @@ pub enum Contents {
     /// A dynamic library, then any that its stub inlines.
     Dylibs(Vec<Dylib>),
     /// An executable or a bundle, which can only be a bundle's loader.
-    Program(Dylib),
+    Executable(Dylib),
     /// In no format that a linker reads.
     Unknown,
     /// A linker passes over such a file, with these words.
@@ -46,81 +35,10 @@ impl Contents {
     pub fn dylibs(&self) -> &[Dylib] {
         match self {
             Self::Dylibs(dylibs) => dylibs,
-            Self::Program(program) => std::slice::from_ref(program),
+            Self::Executable(program) => std::slice::from_ref(program),
             _ => &[],
         }
     }
-}
-
-pub type ContentsByDigest = FxHashMap<Digest, Arc<Contents>>;
-
-/// Reads the blobs that the store does not remember having read for this target.
-pub async fn load(
-    workspace: &Workspace,
-    target: &Target,
-    digests: Vec<Digest>,
-) -> Result<ContentsByDigest> {
-    let target_name = target.stub_name();
-    let mut known = ContentsByDigest::default();
-    let mut unread = FxHashMap::default();
-    block_in_place(|| {
-        for digest in digests {
-            let key = workspace.key("contents", &digest).field(&target_name);
-            let key = key.finish();
-            if let Some(contents) = workspace.local.recall(&key)? {
-                known.insert(digest, Arc::new(contents));
-            } else {
-                unread.insert(digest, key);
-            }
-        }
-        anyhow::Ok(())
-    })?;
-    let fresh: Vec<_> = stream::iter(unread)
-        .map(|(digest, key)| read(workspace, target, digest, key))
-        .buffer_unordered(SCANS_AT_ONCE)
-        .try_collect()
-        .await?;
-    known.extend(fresh);
-    Ok(known)
-}
-
-async fn read(
-    workspace: &Workspace,
-    target: &Target,
-    digest: Digest,
-    key: Key,
-) -> Result<(Digest, Arc<Contents>)> {
-    let parsed = block_in_place(|| anyhow::Ok(parse(&workspace.read(&digest)?, target)))?;
-    let contents = match parsed {
-        Some(contents) => contents,
-        None => match scan(workspace, target, &digest).await? {
-            Ok(contents) => contents,
-            // The worker may have lacked memory, so this is no verdict on the bytes.
-            Err(reason) => {
-                let why = format!("may be truncated or malformed bitcode: LLVM gave up: {reason}");
-                return Ok((digest, Arc::new(Contents::Unsupported(why))));
-            }
-        },
-    };
-    workspace.local.remember(&key, &contents)?;
-    Ok((digest, Arc::new(contents)))
-}
-
-/// `None` for bitcode, which only a worker reads.
-pub fn parse(bytes: &[u8], target: &Target) -> Option<Contents> {
-    if bytes.starts_with(&RAW_BITCODE) || bytes.starts_with(&WRAPPED_BITCODE) {
-        return None;
-    }
-    let magic = bytes.first_chunk().map(|magic| u32::from_le_bytes(*magic));
-    let text = ld64::without_bom(bytes).trim_ascii_start();
-    let parsed = match magic {
-        Some(macho::MH_MAGIC_64) => mach_o::parse(bytes, target),
-        Some(macho::MH_MAGIC) => Ok(wrong_architecture("a 32-bit architecture", target)),
-        _ if tbd::is_stub(text) => tbd::parse(text, target),
-        _ => Ok(Contents::Unknown),
-    };
-    let damaged = |error| Contents::Invalid(format!("is truncated or malformed: {error:#}"));
-    Some(parsed.unwrap_or_else(damaged))
 }
 
 pub fn wrong_architecture(found: &str, target: &Target) -> Contents {
@@ -135,53 +53,4 @@ pub fn wrong_platform(found: &str, target: &Target) -> Contents {
     Contents::Invalid(format!(
         "is built for {found}, but the link is for the platform {wanted}"
     ))
-}
-
-/// The inner error is a fatal one of LLVM's.
-async fn scan(
-    workspace: &Workspace,
-    target: &Target,
-    digest: &Digest,
-) -> Result<Result<Contents, String>> {
-    let request = Request::Scan(block_in_place(|| workspace.stage(digest))?);
-    Ok(Ok(match workspace.executor.inspect(request).await? {
-        Reply::Failed(reason) => return Ok(Err(reason)),
-        Reply::Scanned(module) => {
-            check_triple(&module.triple, target).unwrap_or(Contents::Bitcode(module))
-        }
-        Reply::Unreadable {
-            producer,
-            reason,
-            foreign: true,
-        } => Contents::Unsupported(format!(
-            "is bitcode from {producer}, which ltod {} (LLVM 22) cannot read: {reason}",
-            env!("CARGO_PKG_VERSION")
-        )),
-        Reply::Unreadable { reason, .. } => {
-            Contents::Invalid(format!("is truncated or malformed bitcode: {reason}"))
-        }
-        _ => bail!("a worker answered a scan with something else"),
-    }))
-}
-
-/// What is wrong with bitcode for a triple such as `arm64-apple-ios15.0.0-simulator`.
-fn check_triple(triple: &str, target: &Target) -> Option<Contents> {
-    let mut parts = triple.split('-').chain(std::iter::repeat(""));
-    let (arch, system, environment) = (parts.next()?, parts.nth(1)?, parts.next()?);
-    if arch == "arm64e" || !target.shares_abi_with(arch) {
-        return Some(wrong_architecture(arch, target));
-    }
-    let system = system.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let system = match (system, environment) {
-        ("darwin", _) => return None,
-        // Code for both macOS and Catalyst has a macOS triple.
-        ("macosx" | "macos", _) if target.platform.name == "mac-catalyst" => return None,
-        ("macosx", _) => "macos",
-        ("visionos", _) => "xros",
-        (_, "macabi") => "mac-catalyst",
-        _ => system,
-    };
-    let platform = target.platform_for(system, environment == "simulator");
-    let found = platform.map_or(triple, |platform| platform.name);
-    (platform != Some(target.platform)).then(|| wrong_platform(found, target))
 }

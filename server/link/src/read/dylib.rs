@@ -1,13 +1,14 @@
-//! A dynamic library's interface, from the library itself. [`super::tbd`] gives it from a stub.
+//! A dynamic library's interface, from the library itself.
 
 use anyhow::{Result, ensure};
+use ltod_jobs::symbol_text as text;
+use ltod_shared::ld64::flag;
 use object::{
     LittleEndian as LE, macho,
     read::macho::{ExportsTrieIterator, LoadCommandVariant, MachHeader},
 };
 use serde::{Deserialize, Serialize};
 
-use super::mach_o::{Header, text};
 use crate::options::Options;
 
 /// A trie whose nodes share children can spell far more names than it has bytes.
@@ -29,7 +30,9 @@ impl Identity {
     /// Whether the output may depend on it directly, by the rules of Apple's linker.
     pub fn admits(&self, options: &Options) -> bool {
         let flags = &options.flags;
-        let path = flags.last("-install_name").or(flags.last("-final_output"));
+        let path = flags
+            .last(flag::INSTALL_NAME)
+            .or(flags.last(flag::FINAL_OUTPUT));
         let file = path
             .unwrap_or(&options.output)
             .rsplit('/')
@@ -40,14 +43,14 @@ impl Identity {
             .unwrap_or(file)
             .split(['.', '_'])
             .next();
-        let client = flags.last("-client_name").or(own).unwrap_or_default();
+        let client = flags.last(flag::CLIENT_NAME).or(own).unwrap_or_default();
         let umbrella = self.parent_umbrella.as_deref();
         self.allowable_clients.is_empty()
             || self
                 .allowable_clients
                 .iter()
                 .any(|it| it.starts_with(client))
-            || (umbrella.is_some() && [own, flags.last("-umbrella")].contains(&umbrella))
+            || (umbrella.is_some() && [own, flags.last(flag::UMBRELLA)].contains(&umbrella))
     }
 }
 
@@ -76,7 +79,7 @@ pub enum ExportKind {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Dylib> {
-    let header = Header::parse(bytes, 0)?;
+    let header = macho::MachHeader64::<LE>::parse(bytes, 0)?;
     let mut dylib = Dylib::default();
     let identity = &mut dylib.identity;
     identity.safe_for_extensions = header.flags(LE).contains(macho::MH_APP_EXTENSION_SAFE);

@@ -2,9 +2,13 @@
 
 use anyhow::Result;
 use ltod_proto::lookup::Target;
+use ltod_shared::ld64::flag;
 use rustc_hash::FxHashSet;
 
-use super::{ObjectId, Origin, Reader};
+use super::{
+    inputs::ObjectId,
+    reader::{Origin, Reader},
+};
 use crate::{diagnostics::Diagnostics, options::Kind};
 
 #[derive(Default)]
@@ -24,7 +28,7 @@ impl Hints {
         reader: &mut Reader<'_>,
     ) -> Result<bool> {
         let options = reader.options;
-        if options.kind == Kind::Relocatable || options.has("-ignore_auto_link") {
+        if options.kind == Kind::Relocatable || options.has(flag::IGNORE_AUTO_LINK) {
             return Ok(false);
         }
         let (targets, described): (Vec<_>, Vec<_>) =
@@ -36,7 +40,7 @@ impl Hints {
         let mut files = Vec::new();
         for ((target, described), file) in targets.iter().zip(described).zip(&found) {
             let is_swift = matches!(target, Target::Library(name) if name.starts_with("swift"));
-            let force = is_swift && options.has("-force_load_swift_libs");
+            let force = is_swift && options.has(flag::FORCE_LOAD_SWIFT_LIBS);
             match file {
                 Some(file) => files.push((file, Origin::Hint { force })),
                 None => self.warnings.push(format!("{described}, was not found")),
@@ -56,7 +60,7 @@ impl Hints {
         let ignored: Vec<_> = reader
             .options
             .flags
-            .values("--ignore-auto-link-option=")
+            .values(flag::IGNORE_AUTO_LINK_OPTION)
             .collect();
         let mut unseen = Vec::new();
         let objects = objects.into_iter().map(|id| &reader.inputs.objects[id]);

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use ltod_jobs::ModuleSymbols;
 use ltod_shared::Digest;
 
-use super::{Particulars, contents::Contents, libraries::Libraries};
+use super::{contents::Contents, libraries::Libraries, particulars::Particulars};
 
 /// An index into [`Inputs::objects`].
 pub type ObjectId = usize;

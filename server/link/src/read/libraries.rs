@@ -6,6 +6,7 @@ use std::{ops::Range, sync::Arc};
 use anyhow::Result;
 use ltod_proto::{Load, Reexport};
 use ltod_shared::Digest;
+use ltod_shared::ld64::flag;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -168,7 +169,7 @@ impl Libraries {
     /// without being on the line.
     pub fn arrange(&mut self, options: &Options) -> Result<()> {
         self.all.truncate(self.named);
-        let mut apart = match options.has("-no_implicit_dylibs") {
+        let mut apart = match options.has(flag::NO_IMPLICIT_DYLIBS) {
             true => FxHashSet::default(),
             false => self.hoist()?,
         };

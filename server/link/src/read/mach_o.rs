@@ -16,9 +16,9 @@ use object::{
 use rustc_hash::FxHashSet;
 
 use super::{
-    Particulars,
     contents::{Contents, wrong_architecture, wrong_platform},
     dylib,
+    particulars::Particulars,
 };
 use crate::options::Target;
 
@@ -45,7 +45,7 @@ pub fn parse(bytes: &[u8], target: &Target) -> Result<Contents> {
             Contents::Native(object_symbols(bytes)?, particulars.unwrap_or_default())
         }
         macho::MH_DYLIB | macho::MH_DYLIB_STUB => Contents::Dylibs(vec![dylib::parse(bytes)?]),
-        macho::MH_EXECUTE | macho::MH_BUNDLE => Contents::Program(dylib::parse(bytes)?),
+        macho::MH_EXECUTE | macho::MH_BUNDLE => Contents::Executable(dylib::parse(bytes)?),
         _ => Contents::Unknown,
     })
 }

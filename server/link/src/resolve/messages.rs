@@ -1,5 +1,6 @@
 //! What the user is told of a resolution.
 
+use ltod_shared::ld64::flag;
 use std::collections::BTreeSet;
 
 use super::Resolved;
@@ -20,7 +21,7 @@ impl Resolved {
             );
             if duplicate.overruled.is_some() {
                 diagnostics.warning(&message);
-            } else if !flags.has("-dead_strip") || in_bitcode.contains(&duplicate.symbol) {
+            } else if !flags.has(flag::DEAD_STRIP) || in_bitcode.contains(&duplicate.symbol) {
                 diagnostics.error(&message);
             }
         }
@@ -28,8 +29,8 @@ impl Resolved {
 
     /// `-t`, `-whatsloaded` and `-why_load`.
     pub fn trace(&self, inputs: &Inputs, flags: &Flags, diagnostics: &mut Diagnostics) {
-        let (all_files, why) = (flags.has("-t"), flags.has("-why_load"));
-        let objects = all_files || flags.has("-whatsloaded");
+        let (all_files, why) = (flags.has(flag::T), flags.has(flag::WHY_LOAD));
+        let objects = all_files || flags.has(flag::WHATSLOADED);
         for loaded in &self.loaded {
             let name = &inputs.objects[loaded.object].name;
             if let Some(reason) = loaded.reason.as_ref().filter(|_| why) {

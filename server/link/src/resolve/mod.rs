@@ -4,6 +4,8 @@ mod loader;
 mod messages;
 mod order;
 mod table;
+#[cfg(test)]
+mod tests;
 mod verdicts;
 
 use std::collections::BTreeSet;
@@ -17,6 +19,8 @@ use self::{
     table::{State, Strength},
     verdicts::Judge,
 };
+use ltod_shared::ld64::flag;
+
 use crate::{
     options::{Kind, Options},
     read::{Entry, Inputs, ObjectId},
@@ -77,7 +81,7 @@ pub struct Resolved {
 
 /// `generated` holds the symbols that the output of LTO refers to, once there is any.
 pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>) -> Resolved {
-    let mut loader = Loader::new(inputs, options.has("-dead_strip"));
+    let mut loader = Loader::new(inputs, options.has(flag::DEAD_STRIP));
     options.roots.iter().for_each(|root| loader.require(root));
     inputs.entries.iter().for_each(|entry| loader.add(entry));
     (inputs.libraries.implicit()).for_each(|library| loader.add(&Entry::Library(library)));
@@ -137,7 +141,10 @@ pub fn resolve(inputs: &Inputs, options: &Options, generated: &BTreeSet<String>)
             && !class_stubs.contains(*name)
             && !indirect_imports.contains(*name)
             && !MADE_BY_THE_EMITTER.iter().any(|it| name.starts_with(it))
-            && !options.flags.values("-U").any(|allowed| allowed == *name)
+            && !options
+                .flags
+                .values(flag::CAPITAL_U)
+                .any(|allowed| allowed == *name)
     };
     Resolved {
         undefined: generated.iter().find(is_undefined).cloned(),

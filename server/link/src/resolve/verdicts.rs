@@ -1,6 +1,7 @@
 //! What LTO is told about each symbol of each module.
 
 use ltod_jobs::{Resolution, Symbol, SymbolKind};
+use ltod_shared::ld64::flag;
 use rustc_hash::FxHashSet;
 
 use super::table::{Definition, State, Strength, Table};
@@ -10,10 +11,10 @@ use crate::{
 };
 
 /// With Apple's linker, each of these has LTO keep an executable's globals.
-const KEEP_GLOBALS: [&str; 3] = [
-    "-export_dynamic",
-    "-unexported_symbol",
-    "-unexported_symbols_list",
+const KEEP_GLOBALS: [flag::Name; 3] = [
+    flag::EXPORT_DYNAMIC,
+    flag::UNEXPORTED_SYMBOL,
+    flag::UNEXPORTED_SYMBOLS_LIST,
 ];
 
 pub struct Judge<'a> {
@@ -32,8 +33,8 @@ impl<'a> Judge<'a> {
         Self {
             table,
             options,
-            exports_everything: is_library || KEEP_GLOBALS.iter().any(|flag| options.has(flag)),
-            interposable: options.has("-interposable") || (is_library && options.is_flat()),
+            exports_everything: is_library || KEEP_GLOBALS.iter().any(|flag| options.has(*flag)),
+            interposable: options.has(flag::INTERPOSABLE) || (is_library && options.is_flat()),
             judged: FxHashSet::default(),
         }
     }

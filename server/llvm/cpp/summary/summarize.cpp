@@ -3,7 +3,7 @@
 #include "../files.h"
 #include "../internals/description.h"
 #include "../metadata_walk.h"
-#include "../session.h"
+#include "../job_context.h"
 #include "../types.h"
 #include "globals.h"
 

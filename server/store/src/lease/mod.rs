@@ -14,9 +14,10 @@ use ltod_shared::Digest;
 use parking_lot::Mutex;
 
 use crate::{
-    Error, Label, RemoteTier, Result, Shared, Store,
+    Error, Label, RemoteTier, Result, Store,
     entry::{EntryId, Kind},
     janitor::Chore,
+    shared::Shared,
 };
 
 /// Sees one namespace. Whatever it touches is safe from eviction until its last clone is dropped.
@@ -46,8 +47,15 @@ struct Scratch {
     folder: OnceLock<PathBuf>,
 }
 
+impl Store {
+    /// Starts one link's view of `namespace`, which must be fit to name a folder.
+    pub fn lease(&self, namespace: &str) -> Lease {
+        Lease::new(self.clone(), namespace)
+    }
+}
+
 impl Lease {
-    pub(crate) fn new(store: Store, namespace: &str) -> Self {
+    fn new(store: Store, namespace: &str) -> Self {
         Self::with_new_scratch(Arc::new(Holdings {
             store,
             namespace: namespace.into(),

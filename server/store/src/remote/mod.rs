@@ -3,23 +3,22 @@
 //! A local miss is looked for there, and new entries are copied there in the background. Nothing
 //! that goes wrong with it is an error: it is a miss, and an outage pauses the tier for a while.
 
-mod health;
-
-use std::{fmt, sync::Arc, time::Instant};
+use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
+use ltod_shared::retry::Breaker;
 use tokio::{runtime::Handle, sync::Semaphore};
 use tokio_util::task::TaskTracker;
 
-use self::health::{Health, News};
 use crate::{
     entry::{EntryId, Kind},
     layout::FORMAT_FOLDER,
 };
 
 pub(crate) const PARALLEL_REQUESTS: usize = 16;
+/// With no answer to any other request between them, they are an outage.
+const FAILURES_IN_A_ROW: u32 = 3;
 
 pub type RemoteResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -37,7 +36,7 @@ struct Tier {
     remote: Box<dyn Remote>,
     writable: bool,
     runtime: Handle,
-    health: Mutex<Health>,
+    breaker: Breaker,
     writes: TaskTracker,
     write_slots: Semaphore,
 }
@@ -52,7 +51,7 @@ impl RemoteTier {
             remote,
             writable,
             runtime,
-            health: Mutex::default(),
+            breaker: Breaker::after(FAILURES_IN_A_ROW),
             writes,
             write_slots: Semaphore::new(PARALLEL_REQUESTS),
         }))
@@ -91,26 +90,19 @@ impl RemoteTier {
 
 impl Tier {
     async fn unless_paused<T>(&self, request: BoxFuture<'_, RemoteResult<T>>) -> Option<T> {
-        let sent_at = Instant::now();
-        if self.health.lock().is_paused(sent_at) {
+        if self.breaker.is_open() {
             return None;
         }
-        let error = match request.await {
-            Ok(reply) => {
-                self.health.lock().answered(Instant::now());
-                return Some(reply);
+        let reply = request.await;
+        match &reply {
+            Ok(_) => self.breaker.succeeded(),
+            Err(error) if self.breaker.failed() => {
+                tracing::warn!(%error, "the remote cache failed; doing without it for a while")
             }
-            Err(error) => error,
-        };
-        let news = self.health.lock().failed(sent_at, Instant::now());
-        match news {
-            Some(News::Fault) => tracing::warn!(%error, "the remote cache failed a request"),
-            Some(News::Outage) => {
-                tracing::warn!(%error, "the remote cache failed; doing without it for a while");
-            }
-            None => {}
+            Err(_) if self.breaker.is_open() => {}
+            Err(error) => tracing::warn!(%error, "the remote cache failed a request"),
         }
-        None
+        reply.ok()
     }
 }
 

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ltod_tests::corpus::{Build, Comparison, Program, Stage, Variant, resolutions_of, text_of};
+use ltod_tests::corpus::{
+    Build, Comparison, OUTPUT, Program, Stage, Variant, resolutions_of, text_of,
+};
 use ltod_tests::{Bucket, Dsym, MachO, Run, Server};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
@@ -75,6 +77,9 @@ impl Check<'_> {
         self.record(&format!("{level}/text_growth"), beside_lld.text_growth)?;
         self.record(&format!("{level}/file_growth"), beside_lld.file_growth)?;
         self.record(&format!("{level}/same_exports"), beside_lld.same_exports)?;
+        let accounted =
+            stage.project.checked_sizes(OUTPUT)["total_bytes"] == stage.output().metadata()?.len();
+        self.record(&format!("{level}/size_adds_up"), accounted)?;
         if inputs::LEVELS_WITHOUT_DEAD_STRIP.contains(&level) {
             stage.update(&build.without_dead_strip());
             stage.ltod(server).succeeds();

@@ -30,10 +30,11 @@ pub fn half_native(build: &Build, server: &Server) -> Result<(bool, f64)> {
 
     let coverage = &stage.project.explanation(OUTPUT)["coverage"];
     let mut worst: f64 = 0.0;
-    for (field, files) in [("lto_bytes", "lto.o"), ("native_bytes", ARCHIVE)] {
+    let [all, native] =
+        [".o", ARCHIVE].map(|files| stage.project.mapped_code(OUTPUT, "map", files));
+    for (field, mapped) in [("lto_bytes", all - native), ("native_bytes", native)] {
         let said = coverage[field].as_f64().context("a count is missing")?;
-        let mapped = stage.project.mapped_code(OUTPUT, "map", files) as f64;
-        worst = worst.max(100.0 * (said / mapped - 1.0).abs());
+        worst = worst.max(100.0 * (said / mapped as f64 - 1.0).abs());
     }
     Ok((coverage["libraries"][0]["name"] == ARCHIVE, worst))
 }

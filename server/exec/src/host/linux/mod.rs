@@ -19,7 +19,7 @@ use anyhow::{Result, anyhow, ensure};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::{Host, Permissions};
-use crate::Program;
+use crate::Executable;
 
 pub struct Linux;
 
@@ -28,7 +28,7 @@ impl Host for Linux {
     const LONGEST_PATH: usize = 4096;
     const MOST_DESCRIPTORS: u64 = u64::MAX;
 
-    fn check_sandbox(_worker: &Program) -> Result<()> {
+    fn check_sandbox(_worker: &Executable) -> Result<()> {
         probe()
     }
 

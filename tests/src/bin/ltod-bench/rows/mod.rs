@@ -235,7 +235,10 @@ pub fn explaining(results: &Results) -> Vec<Row> {
         .map(|(own, map)| Figure::new(own + map, format!("{map:.2}% is the emitter's map")));
     let unchanged = get("unchanged/explain_percent").map(Figure::plain);
     for (what, figure) in [
-        ("Keeping its records, in a relink after an edit", after_edit),
+        (
+            "Keeping what it and `ltoctl size` need, in a relink after an edit",
+            after_edit,
+        ),
         ("The same, in an unchanged relink", unchanged),
     ] {
         rows.push(Row::new(what, "%", AtMost(3.0), figure));

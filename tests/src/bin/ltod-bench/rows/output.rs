@@ -62,6 +62,11 @@ pub fn output(results: &Results) -> Vec<Row> {
 fn checks(results: &Results) -> Vec<Row> {
     let (corpus, edits) = (Program::REAL.len(), inputs::series_names(Libgit2).len());
     let checks = [
+        (
+            "Programs whose `ltoctl size` agrees with the file and with `llvm-size`",
+            "Os/size_adds_up",
+            corpus,
+        ),
         ("Programs with lld's exports", "O2/same_exports", corpus),
         (
             "Programs with lld's symbol resolution",

@@ -20,9 +20,9 @@ inline rust::Slice<const uint8_t> bytes(llvm::StringRef Data) {
 /// The name that a value of this IR name has in a Mach-O symbol table.
 std::string symbolName(llvm::StringRef IRName);
 
-class Session {
+class JobContext {
 public:
-  Session(const ffi::Options &Opts, const ffi::Sink &Out) : Opts(Opts), Out(Out) {}
+  JobContext(const ffi::Options &Opts, const ffi::Sink &Out) : Opts(Opts), Out(Out) {}
 
   /// Applies the -mllvm options, then configures LTO as ld64.lld does.
   llvm::Expected<llvm::lto::Config> configure();

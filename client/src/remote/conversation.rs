@@ -12,7 +12,7 @@ use ltod_proto::{
     MissingBlobs, Outcome, ServerMessage, client_message, linker_client::LinkerClient,
     server_message::Message,
 };
-use ltod_shared::Digest;
+use ltod_shared::{Digest, retry};
 use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, Streaming};
@@ -31,8 +31,7 @@ use crate::{
     settings::Settings,
 };
 
-/// The pause before each further attempt.
-const RETRY_PAUSES_MS: [u64; 3] = [100, 400, 1000];
+const RETRIES: usize = 3;
 const MAX_MESSAGE: usize = 256 << 20;
 const CHUNKS_IN_FLIGHT: usize = 8;
 
@@ -49,7 +48,7 @@ pub trait Supplier {
     fn contents(&self, digest: &Digest) -> Option<Contents>;
 }
 
-pub struct Session<'a> {
+pub struct Conversation<'a> {
     pub settings: &'a Settings,
     pub supplier: &'a mut dyn Supplier,
     pub report: &'a mut Report,
@@ -63,14 +62,14 @@ struct Stream {
     upload_events: mpsc::UnboundedReceiver<UploadEvent>,
 }
 
-impl Session<'_> {
+impl Conversation<'_> {
     /// `connecting` was begun earlier, to overlap with hashing.
     pub async fn link(
         &mut self,
         mut connecting: JoinHandle<Result<Connection>>,
         request: &LinkRequest,
     ) -> Result<Delivery> {
-        let mut pauses = RETRY_PAUSES_MS.into_iter();
+        let mut pauses = retry::pauses().take(RETRIES);
         loop {
             self.report.attempts += 1;
             let attempt = async { self.attempt(connecting.await??, request).await };
@@ -83,7 +82,7 @@ impl Session<'_> {
                 Err(Err(error)) => return Err(error),
             };
             let pause = pauses.next().ok_or_else(|| outage(interrupted.0))?;
-            tokio::time::sleep(Duration::from_millis(pause)).await;
+            tokio::time::sleep(pause).await;
             connecting = tokio::spawn(connect(self.settings.clone(), Start::IfNeeded));
         }
     }

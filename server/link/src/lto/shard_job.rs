@@ -1,4 +1,4 @@
-//! One unit's way to a finished object in the store: the cache, another link's work in flight, or
+//! One shard's way to a finished object in the store: the cache, another link's work in flight, or
 //! a worker; and then its real lines and paths.
 
 use std::{
@@ -31,7 +31,7 @@ use crate::{
 #[error("{0}")]
 pub struct Rejected(pub String);
 
-pub struct Unit {
+pub struct ShardJob {
     pub name: String,
     /// Without one, it is neither looked up nor remembered.
     pub key: Option<Key>,
@@ -53,7 +53,7 @@ pub struct Finished {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct Cached {
     object: Digest,
     /// Stored without its object.
     compiled: Compiled,
@@ -72,17 +72,17 @@ fn key_for(worker: Key, job: &CompileJob, code: [u8; 32]) -> Result<Key> {
         stage,
         code: _,
     } = job;
-    let key = Key::builder("unit")
+    let key = Key::builder("shard")
         .field(worker.0.0)
         .field(frame::encode(&(options, stage))?)
         .field(code);
     Ok(key.finish())
 }
 
-/// Counts as a use of the unit and of its object, which is not read.
-fn recall_here(workspace: &Workspace, key: &Key) -> Result<Option<Record>> {
-    let record = workspace.local.recall::<Record>(key)?;
-    Ok(record.inspect(|record| workspace.lease.touch(&record.object)))
+/// Counts as a use of the shard and of its object, which is not read.
+fn recall_here(workspace: &Workspace, key: &Key) -> Result<Option<Cached>> {
+    let cached = workspace.local.recall::<Cached>(key)?;
+    Ok(cached.inspect(|cached| workspace.lease.touch(&cached.object)))
 }
 
 pub fn touch(workspace: &Workspace, key: &Key) -> Result<()> {
@@ -90,25 +90,25 @@ pub fn touch(workspace: &Workspace, key: &Key) -> Result<()> {
 }
 
 pub fn follow_shortcut(workspace: &Workspace, key: &Key, name: &str) -> Result<Option<Finished>> {
-    if let Some((unit, stored)) = workspace.local.recall::<(Key, StoredObject)>(key)?
-        && let Some(record) = recall_here(workspace, &unit)?
+    if let Some((shard, stored)) = workspace.local.recall::<(Key, StoredObject)>(key)?
+        && let Some(cached) = recall_here(workspace, &shard)?
         && workspace.try_stage(&stored.digest)?.is_some()
     {
-        return Ok(Some(Finished::new(name, Some(unit), record, Some(stored))));
+        return Ok(Some(Finished::new(name, Some(shard), cached, Some(stored))));
     }
     Ok(None)
 }
 
-/// A message needs the unit's lines, which a shortcut passes by.
-pub fn remember_shortcut(workspace: &Workspace, key: &Key, unit: &Finished) -> Result<()> {
-    if let (Some(own), Some(object), []) = (unit.run.key, &unit.object, &unit.diagnostics[..]) {
+/// A message needs the shard's lines, which a shortcut passes by.
+pub fn remember_shortcut(workspace: &Workspace, key: &Key, shard: &Finished) -> Result<()> {
+    if let (Some(own), Some(object), []) = (shard.run.key, &shard.object, &shard.diagnostics[..]) {
         workspace.local.remember(key, &(own, &object.stored))?;
     }
     Ok(())
 }
 
-impl Unit {
-    /// If LLVM refuses the unit, the error is [`Rejected`].
+impl ShardJob {
+    /// If LLVM refuses the shard, the error is [`Rejected`].
     pub async fn finish(self, workspace: &Workspace) -> Result<Finished> {
         let restorer = Arc::new(Restorer {
             workspace: workspace.clone(),
@@ -121,28 +121,25 @@ impl Unit {
             known = spawn_blocking(move || restorer.look_up(&key)).await??;
         }
         let mut finished = match known {
-            Some((record, stored)) => Finished::new(&self.name, self.key, record, Some(stored)),
+            Some((cached, stored)) => Finished::new(&self.name, self.key, cached, Some(stored)),
             None => {
                 let request = Request::Compile(self.job);
                 let files = request.modules().into_iter().map(str::parse);
                 let (files, stager) = (files.collect::<Result<Vec<_>, _>>()?, workspace.clone());
                 spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it)))
                     .await??;
-                let done = workspace
-                    .executor
-                    .run(&request, self.cost, turn.as_ref())
-                    .await?;
+                let done = workspace.spread(&request, self.cost, turn.as_ref()).await?;
                 let compiled = match done.reply {
                     Reply::Compiled(compiled) => compiled,
                     Reply::Failed(why) => bail!(Rejected(restorer.text(&why))),
-                    _ => bail!("a worker answered a unit with something else"),
+                    _ => bail!("a worker answered a shard with something else"),
                 };
                 let (stage, ms) = (self.stage, milliseconds(done.took));
                 workspace.jobs.lock().push(JobTime { stage, ms });
                 let (restorer, key) = (restorer.clone(), self.key);
                 let keep = move || restorer.keep(key, compiled, done.took);
-                let (record, stored) = spawn_blocking(keep).await??;
-                let mut finished = Finished::new(&self.name, self.key, record, stored);
+                let (cached, stored) = spawn_blocking(keep).await??;
+                let mut finished = Finished::new(&self.name, self.key, cached, stored);
                 let run = &mut finished.run;
                 (run.compiled, run.remote) = (true, done.remote);
                 (run.started, run.took) = (done.started, done.took);
@@ -158,13 +155,13 @@ impl Unit {
 }
 
 impl Finished {
-    fn new(name: &str, key: Option<Key>, record: Record, stored: Option<StoredObject>) -> Self {
+    fn new(name: &str, key: Option<Key>, cached: Cached, stored: Option<StoredObject>) -> Self {
         let name = name.to_owned();
         Self {
             object: stored.map(|stored| GeneratedObject {
                 name: name.clone(),
                 stored,
-                listing: record.compiled.listing,
+                listing: cached.compiled.listing,
             }),
             run: Run {
                 name,
@@ -173,21 +170,21 @@ impl Finished {
                 remote: false,
                 started: Instant::now(),
                 took: Duration::ZERO,
-                work: record.work,
+                work: cached.work,
                 makeup: Makeup::Planned {
                     members: Vec::new(),
                     types: Vec::new(),
                 },
-                fingerprints: record.compiled.fingerprints,
+                fingerprints: cached.compiled.fingerprints,
             },
-            diagnostics: record.compiled.diagnostics,
-            remarks: record.compiled.remarks,
-            printed: record.compiled.printed,
+            diagnostics: cached.compiled.diagnostics,
+            remarks: cached.compiled.remarks,
+            printed: cached.compiled.printed,
         }
     }
 }
 
-/// Gives one unit's object its real lines and paths.
+/// Gives one shard's object its real lines and paths.
 struct Restorer {
     workspace: Workspace,
     substitutions: DebugSubstitutions,
@@ -200,20 +197,20 @@ impl Restorer {
 
     /// Misses if the object has been evicted or damaged. Where its lines have not moved either, it
     /// is not read.
-    fn look_up(&self, key: &Key) -> Result<Option<(Record, StoredObject)>> {
+    fn look_up(&self, key: &Key) -> Result<Option<(Cached, StoredObject)>> {
         let Workspace { lease, local, .. } = &self.workspace;
-        let Some(record) = lease.recall::<Record>(key)? else {
+        let Some(cached) = lease.recall::<Cached>(key)? else {
             return Ok(None);
         };
-        lease.touch(&record.object);
-        if let Some(known) = local.recall::<StoredObject>(&self.key(&record.object)?)?
+        lease.touch(&cached.object);
+        if let Some(known) = local.recall::<StoredObject>(&self.key(&cached.object)?)?
             && self.workspace.try_stage(&known.digest)?.is_some()
         {
-            return Ok(Some((record, known)));
+            return Ok(Some((cached, known)));
         }
-        let object = lease.read(&record.object)?;
-        let stored = object.map(|object| self.restore(&object, &record.object));
-        Ok(stored.transpose()?.map(|stored| (record, stored)))
+        let object = lease.read(&cached.object)?;
+        let stored = object.map(|object| self.restore(&object, &cached.object));
+        Ok(stored.transpose()?.map(|stored| (cached, stored)))
     }
 
     /// An object that came with an error is not kept.
@@ -222,22 +219,22 @@ impl Restorer {
         key: Option<Key>,
         mut compiled: Compiled,
         work: Duration,
-    ) -> Result<(Record, Option<StoredObject>)> {
+    ) -> Result<(Cached, Option<StoredObject>)> {
         let object = std::mem::replace(&mut compiled.object, Bytes::new());
-        let mut record = Record {
+        let mut cached = Cached {
             object: Digest([0; 32]),
             compiled,
             work,
         };
-        if !record.compiled.is_sound() {
-            return Ok((record, None));
+        if !cached.compiled.is_sound() {
+            return Ok((cached, None));
         }
-        record.object = self.workspace.lease.put(&object)?;
+        cached.object = self.workspace.lease.put(&object)?;
         if let Some(key) = key {
-            self.workspace.lease.remember(&key, &record)?;
+            self.workspace.lease.remember(&key, &cached)?;
         }
-        let stored = self.restore(&object, &record.object)?;
-        Ok((record, Some(stored)))
+        let stored = self.restore(&object, &cached.object)?;
+        Ok((cached, Some(stored)))
     }
 
     fn key(&self, object: &Digest) -> Result<Key> {

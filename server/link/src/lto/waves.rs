@@ -14,8 +14,8 @@ use tokio::task::block_in_place;
 use super::{
     Generated, Lto,
     provenance::{Makeup, Origin, Provenance},
+    shard_job::{self, Finished, ShardJob},
     summaries::Summarized,
-    unit::{self, Finished, Unit},
 };
 
 pub const FITS_ONE_SHARD: &str = "the program fits in one shard";
@@ -46,7 +46,7 @@ pub struct Cut<'a> {
 enum Found {
     Finished(Finished),
     /// With the shortcut that is to lead to it next time.
-    Unit(Unit, Option<Key>),
+    ShardJob(ShardJob, Option<Key>),
 }
 
 impl Cut<'_> {
@@ -77,13 +77,13 @@ impl Cut<'_> {
             generated.time("compile", started);
 
             started = Instant::now();
-            let objects = finished.iter().flat_map(|unit| &unit.object);
+            let objects = finished.iter().flat_map(|shard| &shard.object);
             let symbols = objects.flat_map(|object| &object.stored.symbols);
             let undefined = symbols.filter(|symbol| symbol.kind == SymbolKind::Undefined);
             wave = block_in_place(|| plan.next_wave(undefined.map(|it| it.name.as_str())));
-            for unit in finished {
-                generated.written += u32::from(unit.run.compiled);
-                generated.push(unit);
+            for shard in finished {
+                generated.written += u32::from(shard.run.compiled);
+                generated.push(shard);
             }
             if wave.is_empty() {
                 break;
@@ -119,7 +119,7 @@ impl Cut<'_> {
         let how = (&options.code, self.settings.stage, options.real_lines);
         let recipe = Digest::of(&frame::encode(&(how, &shard.recipe))?);
         let shortcut = (options.cacheable()).then(|| workspace.key("shortcut", &recipe).finish());
-        let known = shortcut.map(|key| unit::follow_shortcut(workspace, &key, &name));
+        let known = shortcut.map(|key| shard_job::follow_shortcut(workspace, &key, &name));
         if let Some(mut finished) = known.transpose()?.flatten() {
             let modules = sources().map(|source| (&source.summary, None));
             finished
@@ -148,8 +148,8 @@ impl Cut<'_> {
                 positions,
             },
         };
-        let key = shortcut.map(|_| unit::key(workspace, &job, hash));
-        let unit = Unit {
+        let key = shortcut.map(|_| shard_job::key(workspace, &job, hash));
+        let job = ShardJob {
             name,
             key: key.transpose()?,
             job,
@@ -158,35 +158,36 @@ impl Cut<'_> {
             stage,
             makeup,
         };
-        Ok(Found::Unit(unit, shortcut))
+        Ok(Found::ShardJob(job, shortcut))
     }
 
     /// In the order given.
     async fn finish(&self, found: Vec<Found>, earlier: usize) -> Result<Vec<Finished>> {
         let (workspace, total) = (self.lto.workspace, found.len());
-        let (mut finished, mut units) = (Vec::new(), Vec::new());
+        let (mut finished, mut shards) = (Vec::new(), Vec::new());
         for (position, found) in found.into_iter().enumerate() {
             match found {
-                Found::Finished(unit) => finished.push((position, unit)),
-                Found::Unit(unit, shortcut) => units.push((position, unit, shortcut)),
+                Found::Finished(shard) => finished.push((position, shard)),
+                Found::ShardJob(shard, shortcut) => shards.push((position, shard, shortcut)),
             }
         }
         // The first to ask for a core gets it, whatever comes after.
-        units.sort_by_key(|(_, unit, _)| std::cmp::Reverse(ltod_exec::length_class(unit.cost)));
-        let finish = |(position, unit, shortcut): (usize, Unit, Option<Key>)| async move {
-            let unit = unit.finish(workspace).await?;
+        shards
+            .sort_by_key(|(_, shard, _)| std::cmp::Reverse(crate::jobs::length_class(shard.cost)));
+        let finish = |(position, shard, shortcut): (usize, ShardJob, Option<Key>)| async move {
+            let shard = shard.finish(workspace).await?;
             if let Some(shortcut) = shortcut {
-                block_in_place(|| unit::remember_shortcut(workspace, &shortcut, &unit))?;
+                block_in_place(|| shard_job::remember_shortcut(workspace, &shortcut, &shard))?;
             }
-            anyhow::Ok((position, unit))
+            anyhow::Ok((position, shard))
         };
-        let mut running: FuturesUnordered<_> = units.into_iter().map(finish).collect();
-        while let Some(unit) = running.next().await {
-            finished.push(unit?);
+        let mut running: FuturesUnordered<_> = shards.into_iter().map(finish).collect();
+        while let Some(shard) = running.next().await {
+            finished.push(shard?);
             (self.lto).progress("compile", earlier + finished.len(), earlier + total);
         }
         finished.sort_by_key(|(position, _)| *position);
-        Ok(finished.into_iter().map(|(_, unit)| unit).collect())
+        Ok(finished.into_iter().map(|(_, shard)| shard).collect())
     }
 
     /// A shard knows each distinct set of module flags by its number, and not by a file that has it.

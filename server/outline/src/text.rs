@@ -30,7 +30,7 @@ pub enum Target<'a> {
     String(&'a [u8]),
     Local {
         name: &'a [u8],
-        unit: u32,
+        shard: u32,
         index: u32,
     },
     Outlined(Name),
@@ -64,9 +64,9 @@ impl Instruction<'_> {
     /// Without the counters that an edit elsewhere would shift.
     fn stable_hash(mut self) -> u64 {
         if let Some(reference) = &mut self.reference
-            && let Target::Local { unit, index, .. } = &mut reference.target
+            && let Target::Local { shard, index, .. } = &mut reference.target
         {
-            (*unit, *index) = (0, 0);
+            (*shard, *index) = (0, 0);
         }
         hash(self)
     }
@@ -119,7 +119,7 @@ pub struct Item {
 
 #[derive(Clone)]
 pub struct Body {
-    pub unit: u32,
+    pub shard: u32,
     pub items: Range<usize>,
     /// Set for an outlined function.
     pub name: Option<Name>,
@@ -127,13 +127,13 @@ pub struct Body {
 
 /// A function of an object. Those that will be folded share a body.
 pub struct Member {
-    pub unit: u32,
+    pub shard: u32,
     pub words: Range<u32>,
     pub body: usize,
 }
 
 #[derive(Default)]
-pub struct Program<'a> {
+pub struct Text<'a> {
     pub alphabet: Alphabet<'a>,
     pub items: Vec<Item>,
     /// In the order of their items.
@@ -141,37 +141,37 @@ pub struct Program<'a> {
     pub members: Vec<Member>,
 }
 
-impl<'a> Program<'a> {
-    pub fn new(units: Vec<Vec<Listed<'a>>>) -> Self {
-        let mut program = Self::default();
+impl<'a> Text<'a> {
+    pub fn new(shards: Vec<Vec<Listed<'a>>>) -> Self {
+        let mut text = Self::default();
         let mut foldable = FxHashMap::default();
-        for (unit, functions) in (0..).zip(units) {
+        for (shard, functions) in (0..).zip(shards) {
             for function in functions {
-                let first = program.items.len();
+                let first = text.items.len();
                 let words = function.start..function.start + function.instructions.len() as u32;
                 for (origin, (instruction, facts)) in words.clone().zip(function.instructions) {
-                    let token = program.alphabet.token(instruction);
-                    program.items.push(Item {
+                    let token = text.alphabet.token(instruction);
+                    text.items.push(Item {
                         token,
                         facts,
                         origin,
                     });
                 }
-                let mut body = program.bodies.len();
+                let mut body = text.bodies.len();
                 if function.is_foldable {
-                    let code = program.items[first..].iter().map(|it| (it.token, it.facts));
+                    let code = text.items[first..].iter().map(|it| (it.token, it.facts));
                     body = *foldable.entry(Vec::from_iter(code)).or_insert(body);
                 }
-                if body == program.bodies.len() {
-                    let (items, name) = (first..program.items.len(), None);
-                    program.bodies.push(Body { unit, items, name });
+                if body == text.bodies.len() {
+                    let (items, name) = (first..text.items.len(), None);
+                    text.bodies.push(Body { shard, items, name });
                 } else {
-                    program.items.truncate(first);
+                    text.items.truncate(first);
                 }
-                program.members.push(Member { unit, words, body });
+                text.members.push(Member { shard, words, body });
             }
         }
-        program
+        text
     }
 
     pub fn instruction(&self, item: &Item) -> Instruction<'a> {

@@ -1,4 +1,4 @@
-#include "session.h"
+#include "job_context.h"
 
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -57,7 +57,7 @@ std::string symbolName(StringRef IRName) {
   return IRName.consume_front("\1") ? IRName.str() : ("_" + IRName).str();
 }
 
-Expected<lto::Config> Session::configure() {
+Expected<lto::Config> JobContext::configure() {
   if (Error Bad = parseLLVMOptions(Opts.llvm_args))
     return Bad;
   std::optional<CodeGenOptLevel> CodegenLevel = CodeGenOpt::getLevel(Opts.codegen_level);
@@ -86,20 +86,20 @@ Expected<lto::Config> Session::configure() {
   return Conf;
 }
 
-Error Session::recordRemarks(LLVMContext &Context) {
+Error JobContext::recordRemarks(LLVMContext &Context) {
   if (!Opts.remarks)
     return Error::success();
   return setupLLVMOptimizationRemarks(Context, RemarksStream, view(Opts.remarks_filter), "yaml",
                                       Opts.remarks_with_hotness, Opts.remarks_hotness_threshold);
 }
 
-AddStreamFn Session::objectStream() {
+AddStreamFn JobContext::objectStream() {
   return [this](unsigned, const Twine &) {
     return std::make_unique<CachedFileStream>(std::make_unique<raw_svector_ostream>(Object));
   };
 }
 
-void Session::finish(Error Result) {
+void JobContext::finish(Error Result) {
   if (Result)
     Out.diagnostic(ffi::Severity::Error, toRust(toString(std::move(Result))));
   else if (!Object.empty())
