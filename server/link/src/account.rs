@@ -175,7 +175,7 @@ fn owned_bytes(emitted: &Emitted) -> (Vec<RecordedFunction>, Vec<RecordedData>) 
         .iter()
         .chain(&emitted.layout.strings)
         .collect();
-    rows.sort_by_key(|row| row.address);
+    rows.sort_by_key(|row| (row.address, row.is_assemblers_label()));
     let (mut functions, mut data, mut strings) =
         (Vec::new(), Vec::new(), BTreeMap::<_, u64>::new());
     for (section, part) in (0..)
@@ -184,11 +184,10 @@ fn owned_bytes(emitted: &Emitted) -> (Vec<RecordedFunction>, Vec<RecordedData>) 
     {
         let mut taken = part.addresses.start;
         let first = rows.partition_point(|row| row.address < taken);
-        for row in rows[first..]
-            .iter()
-            .take_while(|row| row.address < part.addresses.end)
-        {
-            let end = part.addresses.end.min(row.address.saturating_add(row.size));
+        let places = rows[first..].chunk_by(|a, b| a.address == b.address);
+        for names in places.take_while(|names| names[0].address < part.addresses.end) {
+            let (row, size) = (names[0], names.iter().map(|it| it.size).max().unwrap_or(0));
+            let end = part.addresses.end.min(row.address.saturating_add(size));
             let size = end.saturating_sub(taken.max(row.address));
             taken = taken.max(end);
             let (input, through_lto) = (row.source.map(|it| it as u32), row.owner.is_generated());

@@ -23,6 +23,7 @@ use crate::{
 const FLUSH_DELAY: Duration = Duration::from_secs(1);
 /// One eviction frees this share of the limit, since it reads the whole ledger.
 const SLACK_DIVISOR: u64 = 10;
+const SMALL_CACHE_BYTES: u64 = 1 << 20;
 
 pub enum Chore {
     Added(EntryId, u64),
@@ -149,7 +150,8 @@ impl Janitor {
             self.measure_overhead();
         }
         // Evicting does not shrink the index, so that may not crowd out every entry.
-        let limit = self.max_size - self.overhead.0.min(self.max_size / 2);
+        let least = (self.max_size / 8).max(SMALL_CACHE_BYTES.min(self.max_size / 2));
+        let limit = self.max_size.saturating_sub(self.overhead.0).max(least);
         if self.ledger.bytes() > limit && !self.stuck {
             let target = limit - limit / SLACK_DIVISOR;
             self.ledger.shrink_to(target, limit)?;

@@ -72,7 +72,11 @@ fn the_dashboard_and_the_rules_name_only_what_the_server_exports() {
 #[test]
 fn the_workflows_the_formula_and_the_launchd_file_pass_their_linters() {
     let project = Project::new();
-    let workflows = [".github/workflows/macos.yml", "deploy/github-actions.yml"];
+    let workflows = [
+        ".github/workflows/macos.yml",
+        "deploy/github-actions.yml",
+        "deploy/github-actions-size.yml",
+    ];
     linter(&project, "actionlint").args(workflows).succeeds();
     let macos = toolchain::repository().join("deploy/macos");
     let mut rubocop = project.command("rubocop");

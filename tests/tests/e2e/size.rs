@@ -212,7 +212,16 @@ fn swift_names_are_demangled_where_its_tool_is_installed() {
     let source = r#"long area(void) __asm__("_$s6Shapes6CircleV4areaSiyF"), gone(void) __asm__("_$s6Shapes4goneSiyF");
         long area(void) { return gone(); }"#;
     project.bitcode("shapes.c", source);
-    let tools = toolchain::swift("usr/libexec/swift/bin");
+    let [loader, tool] = ["bin/fork", "usr/libexec/swift/bin/swift-demangle"].map(toolchain::swift);
+    project.write(
+        "tools/swift-demangle",
+        format!("#!/bin/sh\nPATH=/usr/bin exec {loader:?} {tool:?}\n"),
+    );
+    project
+        .command("chmod")
+        .args(["+x", "tools/swift-demangle"])
+        .succeeds();
+    let tools = project.path("tools");
     let link = || {
         project
             .ltod(&server)
@@ -223,8 +232,8 @@ fn swift_names_are_demangled_where_its_tool_is_installed() {
         .fails()
         .assert_says("undefined symbol: Shapes.gone() -> Swift.Int");
     link().line("-undefined dynamic_lookup").succeeds();
-    assert!(size(&project, "").stdout.contains("_$s6Shapes6Circle"));
-    for line in ["size", "explain --why Circle.area"] {
+    assert!(size(&project, "--rows 99").stdout.contains("_$s6Shapes6Circle"));
+    for line in ["size --rows 99", "explain --why Circle.area"] {
         let said = project.ltoctl(line).env("PATH", &tools).succeeds().stdout;
         assert!(said.contains("Shapes.Circle.area() -> Swift.Int"), "{said}");
     }

@@ -71,13 +71,23 @@ pub fn credit(layout: &mut Layout, program: &Program) {
                 None => Sources::of(definitions.iter().filter_map(labelled)),
             });
     let mut sources: Vec<_> = sources.collect();
-    for placed in layout.symbols.iter_mut().chain(&mut layout.strings) {
-        placed.source = match placed.owner {
-            Owner::Native(object) => Some(object),
-            Owner::Generated(_) if placed.name.starts_with(OUTLINED_PREFIX) => None,
-            Owner::Generated(index) => sources[index].next(placed),
-            Owner::Other => None,
-        };
+    let places = layout
+        .symbols
+        .chunk_by_mut(|a, b| (a.address, a.owner) == (b.address, b.owner));
+    for names in places.chain(layout.strings.chunks_mut(1)) {
+        names.sort_by_key(Placed::is_assemblers_label);
+        let mut named = None;
+        for placed in names {
+            placed.source = match placed.owner {
+                Owner::Native(object) => Some(object),
+                Owner::Generated(_) if placed.name.starts_with(OUTLINED_PREFIX) => None,
+                Owner::Generated(index) => named
+                    .filter(|_| placed.is_assemblers_label())
+                    .unwrap_or_else(|| sources[index].next(placed)),
+                Owner::Other => None,
+            };
+            named = Some(placed.source);
+        }
     }
 }
 

@@ -119,7 +119,7 @@ pub fn count(program: &Program, native: &Guarded, layout: &Layout, savings: &mut
     let aliases = generated.chain(native.0.values().map(|it| &it.aliases));
     let aliases: FxHashSet<_> = aliases.flatten().collect();
     let is_function = |it: &&&Placed| {
-        it.owner != Owner::Other && !it.name.starts_with("ltmp") && !aliases.contains(&it.name)
+        it.owner != Owner::Other && !it.is_assemblers_label() && !aliases.contains(&it.name)
     };
     let code: Vec<_> = layout.symbols.iter().filter(|it| it.is_code).collect();
     for names in code.chunk_by(|a, b| a.address == b.address) {

@@ -29,6 +29,14 @@ pub struct Placed {
     pub line: usize,
 }
 
+impl Placed {
+    /// The assembler puts one at the start of each section, and the emitter may give it the size of
+    /// the symbol that is there too.
+    pub fn is_assemblers_label(&self) -> bool {
+        self.name.starts_with("ltmp")
+    }
+}
+
 /// What is live in the output, in address order.
 #[derive(Default)]
 pub struct Layout {
