@@ -40,12 +40,12 @@ SCRIPT
 
 build() {
     local flags=(-Dwarnings -Clinker=clang-22) argument
-    for argument in --target=arm64-apple-macos11 "--ld-path=$llvm/bin/ld64.lld" "-F$stubs" -Wl,-undefined,dynamic_lookup; do
+    for argument in --target=arm64-apple-macos11 -fuse-ld=lld "-F$stubs" -Wl,-undefined,dynamic_lookup; do
         flags+=("-Clink-arg=$argument")
     done
     PATH=$toolchain/rust/bin:$PATH SDKROOT=$sdk LLVM_SYS_221_PREFIX=$stubs \
         CC_aarch64_apple_darwin=clang-22 CXX_aarch64_apple_darwin=clang++-22 AR_aarch64_apple_darwin=llvm-ar-22 \
-        CXXFLAGS_aarch64_apple_darwin="-isystem $sdk/usr/include/c++/v1 -O0" \
+        CXXFLAGS_aarch64_apple_darwin=-O0 \
         CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
         RUSTC_WORKSPACE_WRAPPER=$toolchain/rust/bin/clippy-driver \
         cargo build --locked --package ltod --package ltod-client --target $target --target-dir target/macos "$@"

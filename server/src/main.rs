@@ -1,5 +1,6 @@
 use std::process::ExitCode;
 
+#[cfg(all(target_os = "linux", feature = "linux"))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,6 +1,9 @@
 //! Blobs as they travel: named by a [`Blob`], and cut into compressed [`Chunk`]s.
 
+use std::cell::RefCell;
+
 use ltod_proto::{Blob, Chunk, File, Job, file};
+use zstd::bulk::{Compressor, Decompressor};
 
 use crate::{Digest, InvalidDigest};
 
@@ -9,6 +12,12 @@ pub const CHUNK_SIZE: usize = 1 << 20;
 
 /// Fast enough to keep up with a local socket; higher levels gain little on bitcode.
 const COMPRESSION_LEVEL: i32 = 1;
+
+thread_local! {
+    // Making one takes longer than a small object's chunk does.
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(COMPRESSION_LEVEL).expect("zstd has this level"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("a chunk is not a zstd frame of at most {CHUNK_SIZE} bytes: {0}")]
@@ -60,7 +69,9 @@ pub fn chunks(digest: Digest, contents: &[u8], offset: u64) -> impl Iterator<Ite
 
 /// One chunk, from at most [`CHUNK_SIZE`] bytes of a blob.
 pub fn pack(digest: Digest, offset: u64, part: &[u8]) -> Chunk {
-    let data = zstd::bulk::compress(part, COMPRESSION_LEVEL).expect("zstd compresses any bytes");
+    let data = COMPRESSOR
+        .with_borrow_mut(|it| it.compress(part))
+        .expect("zstd compresses any bytes");
     Chunk {
         digest: digest.to_wire(),
         offset,
@@ -74,7 +85,9 @@ pub fn unpack(chunk: &Chunk) -> Result<Vec<u8>, InvalidChunk> {
         .ok()
         .flatten();
     let size = stated.map_or(CHUNK_SIZE, |size| CHUNK_SIZE.min(size as usize));
-    zstd::bulk::decompress(&chunk.data, size).map_err(InvalidChunk)
+    DECOMPRESSOR
+        .with_borrow_mut(|it| it.decompress(&chunk.data, size))
+        .map_err(InvalidChunk)
 }
 
 #[cfg(test)]

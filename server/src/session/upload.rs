@@ -10,6 +10,9 @@ use tonic::Status;
 use super::Session;
 use crate::limits::Declared;
 
+/// Storing a blob up to this size takes less time than moving to another thread.
+const SMALL_BYTES: u64 = 8192;
+
 /// What it takes for a blob to count as stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Check {
@@ -84,8 +87,17 @@ impl Session {
             let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
                 return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
             };
-            let absorb = || self.absorb(&mut pending, &chunk, arrived);
-            again.extend(self.state.on_disk(absorb).await?);
+            let is_small = Digest::from_wire(&chunk.digest).is_ok_and(|it| {
+                pending
+                    .get(&it)
+                    .is_some_and(|it| it.blob.size <= SMALL_BYTES)
+            });
+            let mut absorb = || self.absorb(&mut pending, &chunk, arrived);
+            again.extend(if is_small {
+                absorb()
+            } else {
+                self.state.on_disk(absorb).await
+            }?);
         }
         Ok(again)
     }
@@ -100,17 +112,17 @@ impl Session {
             .and_then(|digest| pending.remove(&digest))
             .ok_or_else(|| Status::invalid_argument("a chunk is of no blob that was asked for"))?;
         let data = incoming.unpack(chunk)?;
-        incoming.upload.append(&data)?;
-        let complete = incoming.upload.received() == incoming.blob.size;
+        let complete = chunk.offset + data.len() as u64 == incoming.blob.size;
         self.state.stats.update(&self.caller.namespace, |counters| {
             counters.uploaded_bytes += data.len() as u64;
             counters.uploaded_blobs += u64::from(complete);
         });
         if !complete {
+            incoming.upload.append(&data)?;
             pending.insert(incoming.blob.digest, incoming);
             return Ok(None);
         }
-        match incoming.upload.finish() {
+        match incoming.upload.finish_with(&data) {
             Err(ltod_store::Error::Mismatch(_)) if incoming.resumed => Ok(Some(incoming.blob)),
             finished => {
                 finished?;

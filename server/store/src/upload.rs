@@ -69,6 +69,19 @@ impl Upload {
         stored
     }
 
+    /// [`Self::append`], then [`Self::finish`]. A blob that comes in one part is not read back.
+    pub fn finish_with(mut self, data: &[u8]) -> Result<()> {
+        if self.received > 0 {
+            return self.append(data).and_then(|()| self.finish());
+        }
+        if Digest::of(data) != self.digest {
+            return Err(Error::Mismatch(self.digest));
+        }
+        self.lease.write(&self.digest, data)?;
+        self.lease.publish_blob(&self.digest);
+        Ok(())
+    }
+
     fn store(&self) -> Result<()> {
         let measured = blobs::measure(&self.path)?;
         let (_, size) = measured

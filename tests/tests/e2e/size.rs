@@ -232,7 +232,11 @@ fn swift_names_are_demangled_where_its_tool_is_installed() {
         .fails()
         .assert_says("undefined symbol: Shapes.gone() -> Swift.Int");
     link().line("-undefined dynamic_lookup").succeeds();
-    assert!(size(&project, "--rows 99").stdout.contains("_$s6Shapes6Circle"));
+    assert!(
+        size(&project, "--rows 99")
+            .stdout
+            .contains("_$s6Shapes6Circle")
+    );
     for line in ["size --rows 99", "explain --why Circle.area"] {
         let said = project.ltoctl(line).env("PATH", &tools).succeeds().stdout;
         assert!(said.contains("Shapes.Circle.area() -> Swift.Int"), "{said}");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use bytes::Bytes;
 use ltod_jobs::{Symbol, frame};
 use ltod_macho::Object;
 use ltod_proto::Savings;
@@ -16,7 +17,12 @@ use super::{
     program::Program,
     stage::Owner,
 };
-use crate::{error::unsupported, options::Folding, read::mach_o, workspace::Workspace};
+use crate::{
+    error::unsupported,
+    options::Folding,
+    read::mach_o,
+    workspace::{LARGEST_UNREMEMBERED, Workspace},
+};
 
 /// A debugger still finds each function that was folded.
 pub const FLAGS: [&str; 2] = ["--icf=safe", "--keep-icf-stabs"];
@@ -28,8 +34,14 @@ pub struct Guarded(FxHashMap<Digest, GuardedObject>);
 
 #[derive(Serialize, Deserialize)]
 struct GuardedObject {
-    digest: Digest,
+    place: Place,
     aliases: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Place {
+    Store(Digest),
+    Memory(Bytes),
 }
 
 struct Unguarded<'a> {
@@ -61,8 +73,8 @@ impl Guarded {
         Ok(Some(Self(all)))
     }
 
-    pub fn of<'a>(&'a self, object: &'a Digest) -> &'a Digest {
-        self.0.get(object).map_or(object, |it| &it.digest)
+    pub fn of(&self, object: &Digest) -> Option<Place> {
+        self.0.get(object).map(|it| it.place.clone())
     }
 }
 
@@ -93,7 +105,8 @@ fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<
     let key = workspace.key("guarded object", given.digest);
     let key = key.field(frame::encode(&given.sharing_atoms)?).finish();
     if let Some(known) = workspace.local.recall::<GuardedObject>(&key)?
-        && workspace.try_stage(&known.digest)?.is_some()
+        && let Place::Store(digest) = &known.place
+        && workspace.lease.verify(digest)?
     {
         return Ok(Ok(known));
     }
@@ -107,8 +120,12 @@ fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<
         Ok(rewritten) => rewritten,
         Err(why) => return Ok(Err(why)),
     };
-    let digest = workspace.local.put(&contents)?;
-    let guarded = GuardedObject { digest, aliases };
+    if contents.len() <= LARGEST_UNREMEMBERED {
+        let place = Place::Memory(contents.into());
+        return Ok(Ok(GuardedObject { place, aliases }));
+    }
+    let place = Place::Store(workspace.local.put(&contents)?);
+    let guarded = GuardedObject { place, aliases };
     workspace.local.remember(&key, &guarded)?;
     Ok(Ok(guarded))
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     archive,
-    folding::Guarded,
+    folding::{Guarded, Place},
     patch,
     program::Program,
     stage::{Named, Owner, Stage},
@@ -52,10 +52,13 @@ pub fn stage_all(
     let aliases = aliases_of_imports(program);
     let mut staged = Vec::new();
     let mut add = |name: &str, named, digest: &Digest, amendments: Amendments| {
-        let digest = guarded.map_or(digest, |it| it.of(digest));
-        let token = match amendments.apply(digest, &aliases, workspace)? {
-            Some(object) => stage.bytes(named, &object)?,
-            None => stage.blob(named, digest)?,
+        let place = guarded
+            .and_then(|it| it.of(digest))
+            .unwrap_or(Place::Store(*digest));
+        let token = match (amendments.apply(&place, &aliases, workspace)?, place) {
+            (Some(object), _) => stage.bytes(named, &object)?,
+            (None, Place::Memory(object)) => stage.bytes(named, &object)?,
+            (None, Place::Store(digest)) => stage.blob(named, &digest)?,
         };
         staged.push(Staged {
             name: name.to_owned(),
@@ -112,7 +115,7 @@ impl Amendments<'_> {
     /// `None` if the object will do as it is.
     fn apply(
         &self,
-        digest: &Digest,
+        place: &Place,
         aliases: &FxHashMap<&str, &str>,
         workspace: &Workspace,
     ) -> Result<Option<Vec<u8>>> {
@@ -126,7 +129,10 @@ impl Amendments<'_> {
         if changed.iter().all(|names| names.is_empty()) && unmarked.is_empty() && !has_alias {
             return Ok(None);
         }
-        let mut contents = workspace.read(digest)?.to_vec();
+        let mut contents = match place {
+            Place::Store(digest) => workspace.read(digest)?.to_vec(),
+            Place::Memory(object) => object.to_vec(),
+        };
         patch::hide_symbols(&mut contents, &self.hidden)?;
         patch::reveal_symbols(&mut contents, &self.revealed)?;
         patch::weaken_symbols(&mut contents, &self.overruled)?;

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
 use ltod_debuginfo::{restore, restore_text};
 use ltod_jobs::{CompileJob, Compiled, DebugSubstitutions, Diagnostic, Reply, Request, frame};
 use ltod_macho::Object;
@@ -220,7 +219,7 @@ impl Restorer {
         mut compiled: Compiled,
         work: Duration,
     ) -> Result<(Cached, Option<StoredObject>)> {
-        let object = std::mem::replace(&mut compiled.object, Bytes::new());
+        let object = std::mem::take(&mut compiled.object);
         let mut cached = Cached {
             object: Digest([0; 32]),
             compiled,

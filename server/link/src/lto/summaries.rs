@@ -1,6 +1,6 @@
 //! Each module's summary, made once for each digest.
 
-use std::{fs::File, io::Read, sync::OnceLock};
+use std::{io::Read, sync::OnceLock};
 
 use anyhow::{Context, Result, bail};
 use ltod_jobs::{Details, Reply, Request, Summary, frame};
@@ -191,7 +191,11 @@ impl Anticipation {
 
     fn is_bitcode(&self, blob: &Digest) -> Result<bool> {
         let mut magic = [0; 4];
-        File::open(self.workspace.stage(blob)?)?.read_exact(&mut magic)?;
+        self.workspace
+            .lease
+            .open(blob)?
+            .ok_or(BlobLost(*blob))?
+            .read_exact(&mut magic)?;
         Ok(magic == RAW_BITCODE || magic == WRAPPED_BITCODE)
     }
 }

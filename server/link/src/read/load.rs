@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use ltod_jobs::{Reply, Request};
 use ltod_shared::{Digest, Key, RAW_BITCODE, WRAPPED_BITCODE, ld64};
 use object::macho;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tokio::task::block_in_place;
 
@@ -14,7 +15,10 @@ use super::{
     contents::{Contents, wrong_architecture, wrong_platform},
     mach_o, tbd,
 };
-use crate::{options::Target, workspace::Workspace};
+use crate::{
+    options::Target,
+    workspace::{LARGEST_UNREMEMBERED, Workspace},
+};
 
 /// Enough scans in flight to keep the executor's workers busy.
 const SCANS_AT_ONCE: usize = 8;
@@ -28,48 +32,70 @@ pub async fn load(
     digests: Vec<Digest>,
 ) -> Result<ContentsByDigest> {
     let target_name = target.stub_name();
-    let mut known = ContentsByDigest::default();
-    let mut unread = FxHashMap::default();
-    block_in_place(|| {
-        for digest in digests {
-            let key = workspace.key("contents", &digest).field(&target_name);
-            let key = key.finish();
-            if let Some(contents) = workspace.local.recall(&key)? {
-                known.insert(digest, Arc::new(contents));
-            } else {
-                unread.insert(digest, key);
-            }
+    let key = |digest: &Digest| {
+        workspace
+            .key("contents", digest)
+            .field(&target_name)
+            .finish()
+    };
+    let found = digests
+        .par_iter()
+        .map(|digest| read(workspace, target, digest, &key(digest)));
+    let found = block_in_place(|| found.collect::<Result<Vec<_>>>())?;
+    let (mut known, mut bitcode) = (ContentsByDigest::default(), FxHashMap::default());
+    for (digest, contents) in digests.into_iter().zip(found) {
+        match contents {
+            Some(contents) => _ = known.insert(digest, Arc::new(contents)),
+            None => _ = bitcode.insert(digest, key(&digest)),
         }
-        anyhow::Ok(())
-    })?;
-    let fresh: Vec<_> = stream::iter(unread)
-        .map(|(digest, key)| read(workspace, target, digest, key))
-        .buffer_unordered(SCANS_AT_ONCE)
-        .try_collect()
-        .await?;
-    known.extend(fresh);
+    }
+    let scans =
+        stream::iter(bitcode).map(|(digest, key)| read_bitcode(workspace, target, digest, key));
+    known.extend(
+        scans
+            .buffer_unordered(SCANS_AT_ONCE)
+            .try_collect::<Vec<_>>()
+            .await?,
+    );
     Ok(known)
 }
 
-async fn read(
+/// `None` for bitcode that is yet to be scanned.
+fn read(
+    workspace: &Workspace,
+    target: &Target,
+    digest: &Digest,
+    key: &Key,
+) -> Result<Option<Contents>> {
+    if let Some(known) = workspace.local.recall(key)? {
+        return Ok(Some(known));
+    }
+    let bytes = workspace.read(digest)?;
+    let parsed = parse(&bytes, target);
+    match &parsed {
+        Some(Contents::Native(..)) if bytes.len() <= LARGEST_UNREMEMBERED => {}
+        Some(contents) => workspace.local.remember(key, contents)?,
+        None => {}
+    }
+    Ok(parsed)
+}
+
+async fn read_bitcode(
     workspace: &Workspace,
     target: &Target,
     digest: Digest,
     key: Key,
 ) -> Result<(Digest, Arc<Contents>)> {
-    let parsed = block_in_place(|| anyhow::Ok(parse(&workspace.read(&digest)?, target)))?;
-    let contents = match parsed {
-        Some(contents) => contents,
-        None => match scan(workspace, target, &digest).await? {
-            Ok(contents) => contents,
-            // The worker may have lacked memory, so this is no verdict on the bytes.
-            Err(reason) => {
-                let why = format!("may be truncated or malformed bitcode: LLVM gave up: {reason}");
-                return Ok((digest, Arc::new(Contents::Unsupported(why))));
-            }
-        },
+    let contents = match scan(workspace, target, &digest).await? {
+        Ok(contents) => workspace
+            .local
+            .remember(&key, &contents)
+            .map(|()| contents)?,
+        // The worker may have lacked memory, so this is no verdict on the bytes.
+        Err(reason) => Contents::Unsupported(format!(
+            "may be truncated or malformed bitcode: LLVM gave up: {reason}"
+        )),
     };
-    workspace.local.remember(&key, &contents)?;
     Ok((digest, Arc::new(contents)))
 }
 

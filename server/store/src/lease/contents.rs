@@ -120,7 +120,7 @@ impl Lease {
         intact
     }
 
-    fn write(&self, digest: &Digest, contents: &[u8]) -> Result<()> {
+    pub(crate) fn write(&self, digest: &Digest, contents: &[u8]) -> Result<()> {
         let (id, path) = self.pin_blob(digest);
         blobs::write(contents, &self.shared().layout.temporary(), &path)?;
         self.added(id, contents.len() as u64);
