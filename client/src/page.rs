@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     explain::{Bar, Explanation},
-    size::{Diff, Sizes},
+    size::{Diff, Sizes, signed},
     statistics::with_commas,
 };
 
@@ -18,7 +18,7 @@ struct Page<'a> {
     explanation: &'a Explanation,
     total: String,
     /// Without padding.
-    growth: Option<i64>,
+    growth: Option<String>,
     changes: Vec<(&'static str, Vec<String>)>,
     bars: Vec<PlacedBar<'a>>,
     lanes: usize,
@@ -63,7 +63,7 @@ pub fn write(
     let page = Page {
         explanation,
         total: with_commas(sizes.total_bytes),
-        growth: before.map(|before| Diff::between(before, sizes).growth_bytes),
+        growth: before.map(|before| signed(Diff::between(before, sizes).growth_bytes)),
         changes: explanation
             .cache
             .changes

@@ -10,7 +10,7 @@ root.children.sort((a, b) => b.bytes - a.bytes).forEach((library, rank) => {
   Object.assign(library, { parent: root, hue: HUES[rank % HUES.length], label: library.name.split("/").pop() });
   for (const object of library.children) {
     Object.assign(object, { parent: library, hue: library.hue, label: object.name.replace(/\)$/, "").split(/[/(]/).pop() });
-    for (const symbol of object.children) symbols.push(Object.assign(symbol, { parent: object, hue: library.hue }));
+    for (const symbol of object.children) symbols.push(Object.assign(symbol, { parent: object, hue: library.hue, label: symbol.name.replace(/^\[(?:__\w+,)?(.*)\]$/, "$1") }));
   }
 });
 

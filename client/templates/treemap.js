@@ -37,17 +37,32 @@ function summed(name, children) {
   return node;
 }
 
+// Generous, so that what is reckoned to fit does.
+const LETTER_WIDTH = 7.4, LINE_HEIGHT = 16;
+
+function frameLabel(node, width, caption) {
+  const label = node.label ?? node.name, whole = `${label} · ${caption(node)}`;
+  return whole.length * (LETTER_WIDTH + 0.6) < width ? whole : label;
+}
+
+// A name wraps, and loses its middle only if it must. A size is there whole or not at all.
+function tileLabel(node, width, height, caption) {
+  const columns = Math.floor((width - 8) / LETTER_WIDTH), lines = Math.floor((height - 2) / LINE_HEIGHT);
+  if (columns < 6 || lines < 1) return [];
+  const sizes = [caption(node), caption(node).split(" (")[0]].filter(size => lines > 1 && size.length <= columns).slice(0, 1);
+  const name = node.label ?? node.name, room = columns * Math.min(4, lines - sizes.length), half = (room - 1) >> 1;
+  return [name.length <= room ? name : `${name.slice(0, half)}…${name.slice(-half)}`, ...sizes];
+}
+
 // A tile with room for it is a frame around its own parts.
 function drawTreemap(place, nodes, { colour, caption, describe, open }) {
   const drawn = [];
   const draw = (nodes, area, depth) => {
     for (const { node, x, y, width, height } of squarify(nodes, area)) {
-      const isFrame = depth < 2 && node.children && width > 110 && height > 70 && !(node.children.length === 1 && node.children[0].children?.length === 1);
+      const isFrame = depth === 0 && node.children && width > 110 && height > 70 && !(node.children.length === 1 && node.children[0].children?.length === 1);
       const tile = element("div", isFrame ? "tile frame" : "tile");
       Object.assign(tile.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px`, background: colour(node, isFrame) });
-      const label = node.label ?? node.name;
-      if (isFrame) tile.append(element("div", "", `${label} · ${caption(node)}`));
-      else if (width > 52 && height > 18) tile.append(element("div", "", label), height > 34 ? element("div", "", caption(node)) : "");
+      tile.append(...(isFrame ? [frameLabel(node, width, caption)] : tileLabel(node, width, height, caption)).map(text => element("div", "", text)));
       Object.assign(tile, { title: describe(node), onclick: () => open(node) });
       drawn.push(tile);
       if (!isFrame) continue;

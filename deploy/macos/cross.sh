@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # On Linux: compiles and links the three programs for arm64 macOS under clippy, and checks that each
-# import is in the SDK's stubs or is LLVM's. Usage: cross.sh [CARGO-ARGUMENTS...]
+# import is in the SDK's stubs or is LLVM's.
+# `cross.sh BINARIES` instead has the ltod in that folder link the client from bitcode.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -38,17 +39,15 @@ SCRIPT
     find "$stubs" -exec touch --reference=deploy/macos/cross.sh {} +
 }
 
-build() {
-    local flags=(-Dwarnings -Clinker=clang-22) argument
-    for argument in --target=arm64-apple-macos11 -fuse-ld=lld "-F$stubs" -Wl,-undefined,dynamic_lookup; do
-        flags+=("-Clink-arg=$argument")
+cargo_for_macos() {
+    local all=(-Dwarnings -Clinker=clang-22 "${flags[@]}") argument
+    for argument in --target=arm64-apple-macos11 "-fuse-ld=$linker" "-F$stubs" -Wl,-undefined,dynamic_lookup; do
+        all+=("-Clink-arg=$argument")
     done
     PATH=$toolchain/rust/bin:$PATH SDKROOT=$sdk LLVM_SYS_221_PREFIX=$stubs \
         CC_aarch64_apple_darwin=clang-22 CXX_aarch64_apple_darwin=clang++-22 AR_aarch64_apple_darwin=llvm-ar-22 \
-        CXXFLAGS_aarch64_apple_darwin=-O0 \
-        CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-        RUSTC_WORKSPACE_WRAPPER=$toolchain/rust/bin/clippy-driver \
-        cargo build --locked --package ltod --package ltod-client --target $target --target-dir target/macos "$@"
+        CXXFLAGS_aarch64_apple_darwin=-O0 CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${all[*]}") \
+        cargo build --locked --target $target --target-dir target/macos "$@"
 }
 
 # libc++ and libstdc++ spell the same parameters differently, so only the names are compared.
@@ -57,17 +56,35 @@ names() {
 }
 
 imports_outside_the_sdk() {
-    "$llvm/bin/llvm-nm" -mu "target/macos/$target/debug/$1" | awk '/dynamically looked up/ { print $(NF - 3) }' | names --strip-underscore
+    "$llvm/bin/llvm-nm" -mu "target/macos/$target/$1" | awk '/dynamically looked up/ { print $(NF - 3) }' | names --strip-underscore
+}
+
+expect_none() {
+    [ -z "$1" ] || { printf 'imports that are neither in the SDK nor in LLVM:\n%s\n' "$1" >&2 && exit 1; }
+}
+
+link_all_with_lld() {
+    local linker=lld flags=() llvms
+    RUSTC_WORKSPACE_WRAPPER=$toolchain/rust/bin/clippy-driver cargo_for_macos --package ltod --package ltod-client
+    llvms=$("$llvm/bin/llvm-nm" -Dj --defined-only "$llvm/lib/libLLVM.so" | sed 's/@.*//' | names)
+    expect_none "$(imports_outside_the_sdk debug/ltod | sed 's/^_//' | sort | comm -23 - <(echo "$llvms"))"
+    expect_none "$(imports_outside_the_sdk debug/ld64-ltod)$(imports_outside_the_sdk debug/ltoctl)"
+    [ "$(imports_outside_the_sdk debug/ltod | grep -c llvm::)" -gt 100 ]
+    echo "ltod, ld64-ltod and ltoctl link for $target"
+}
+
+link_client_with_ltod() {
+    local linker=$1/ld64-ltod flags=(-Clinker-plugin-lto -Clink-arg=-mlinker-version=1015)
+    export LTOD_DIR=$PWD/target/macos/cache LTOD_REPORT=$PWD/target/macos/report.json LTOD_SERVER='' LTOD_FALLBACK=off
+    rm -f "$LTOD_REPORT" "target/macos/$target"/release/deps/ld64_ltod-*
+    CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 CARGO_PROFILE_RELEASE_STRIP=none \
+        cargo_for_macos --release --package ltod-client --bin ld64-ltod
+    "$1/ltoctl" stop
+    grep -E '"(mode|shards)"' "$LTOD_REPORT"
+    grep -q '"mode": "planned"' "$LTOD_REPORT"
+    expect_none "$(imports_outside_the_sdk release/ld64-ltod)"
+    "$1/ltoctl" size --rows 5
 }
 
 write_stubs
-build "$@"
-llvms=$("$llvm/bin/llvm-nm" -Dj --defined-only "$llvm/lib/libLLVM.so" | sed 's/@.*//' | names)
-unknown=$(
-    imports_outside_the_sdk ltod | sed 's/^_//' | sort | comm -23 - <(echo "$llvms")
-    imports_outside_the_sdk ld64-ltod
-    imports_outside_the_sdk ltoctl
-)
-[ -z "$unknown" ] || { printf 'imports that are neither in the SDK nor in LLVM:\n%s\n' "$unknown" >&2 && exit 1; }
-[ "$(imports_outside_the_sdk ltod | grep -c llvm::)" -gt 100 ]
-echo "ltod, ld64-ltod and ltoctl link for $target"
+if [ $# = 0 ]; then link_all_with_lld; else link_client_with_ltod "$(realpath "$1")"; fi

@@ -11,6 +11,7 @@ use crate::names;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    Flag,
     Profile,
     ModuleFlags,
     Type,
@@ -35,8 +36,8 @@ pub struct Reached {
     pub how: &'static str,
 }
 
-/// With the number of compiled shards that none of them reached.
-pub fn between(old: &LinkRecord, new: &LinkRecord) -> (Vec<Cause>, usize) {
+/// With the number of compiled shards that none of them reached. `flags` are those that came or went.
+pub fn between(old: &LinkRecord, new: &LinkRecord, flags: &[&str]) -> (Vec<Cause>, usize) {
     let compiled: Vec<_> = new.shards.iter().filter(|shard| !shard.cached).collect();
     let mut causes = Vec::from_iter(of_all_modules(old, new, &compiled));
     causes.extend(types(old, &compiled));
@@ -54,13 +55,20 @@ pub fn between(old: &LinkRecord, new: &LinkRecord) -> (Vec<Cause>, usize) {
             std::cmp::Reverse(cause.shards.len()),
         )
     });
-    let reached: HashSet<_> = causes
+    let explained: HashSet<_> = causes
         .iter()
         .flat_map(|cause| &cause.shards)
         .map(|it| &it.shard)
         .collect();
-    let others = compiled.len().saturating_sub(reached.len());
-    (causes, others)
+    let others = compiled
+        .iter()
+        .map(|shard| reached(shard, "has no other reason to differ"));
+    let others: Vec<_> = others.filter(|it| !explained.contains(&it.shard)).collect();
+    if others.is_empty() || flags.is_empty() {
+        return (causes, others.len());
+    }
+    causes.insert(0, Cause::new(Kind::Flag, &flags.join(", "), others));
+    (causes, 0)
 }
 
 impl Cause {
@@ -78,7 +86,7 @@ impl Cause {
 
     pub fn sentence(&self) -> String {
         let kind = match self.kind {
-            Kind::Profile | Kind::ModuleFlags => "",
+            Kind::Flag | Kind::Profile | Kind::ModuleFlags => "",
             Kind::Type => "type ",
             Kind::Function => "function ",
             Kind::Variable => "variable ",

@@ -47,7 +47,15 @@ impl Changes {
         };
         changes.reordered =
             changes.by_heading().is_empty() && (old.flags != new.flags || old.inputs != new.inputs);
-        (changes.causes, changes.other_shards) = causes::between(old, new);
+        let flags = changes
+            .flags_added
+            .iter()
+            .chain(&changes.flags_removed)
+            .map(String::as_str);
+        let flags: Vec<_> = flags
+            .chain(changes.toolchain.then_some("the toolchain"))
+            .collect();
+        (changes.causes, changes.other_shards) = causes::between(old, new, &flags);
         let functions = changes
             .causes
             .iter()
@@ -65,10 +73,7 @@ impl Changes {
             ("Inputs changed", &self.inputs_changed),
             ("Inputs added", &self.inputs_added),
             ("Inputs removed", &self.inputs_removed),
-            (
-                "What changed in them, and the shards that it reached",
-                &causes,
-            ),
+            ("What changed, and the shards that it reached", &causes),
         ];
         let facts = [
             ("The server's toolchain changed", self.toolchain),

@@ -13,6 +13,7 @@ use self::{budget::Budget, text::Style};
 pub use self::{
     diff::Diff,
     sizes::{LINKERS_CODE, OUTLINED, Sizes, owner},
+    text::signed,
 };
 use crate::{
     explain::Explanation,

@@ -167,7 +167,7 @@ impl Style {
     }
 }
 
-fn signed(bytes: i64) -> String {
+pub fn signed(bytes: i64) -> String {
     format!(
         "{}{}",
         if bytes < 0 { "-" } else { "+" },

@@ -156,6 +156,10 @@ fn a_miss_is_traced_to_its_input_function_or_flag() {
     let changes = &link("-dead_strip").1["changes"];
     assert_eq!(changes["flags_added"], json!(["-dead_strip"]));
     assert_eq!(changes["inputs_changed"], json!([]));
+    assert_eq!(
+        link("--lto-O3").1["changes"]["causes"][0]["name"],
+        "--lto-O3, -dead_strip"
+    );
     let records = std::fs::read_dir(project.ltod_dir().join("explain/records"));
     assert_eq!(records.unwrap().count(), 2);
 }
