@@ -55,8 +55,6 @@ pub struct ThinShard {
     /// An estimate of the work, in IR instructions.
     pub cost: u64,
     pub positions: Positions,
-    /// The symbols of its functions.
-    pub functions: Vec<Bytes>,
     pub bitcode: Bytes,
 }
 

@@ -1,9 +1,9 @@
 // Compiling one shard: the same job gives the same object, here or on a farm.
 #include "files.h"
+#include "job_context.h"
 #include "listing.h"
 #include "llvm_options.h"
 #include "pipeline.h"
-#include "job_context.h"
 #include "shard/assemble.h"
 #include "shard/debug_info.h"
 #include "source_module.h"

@@ -3,11 +3,11 @@
 #include "disguise.h"
 #include "files.h"
 #include "internals/lto_state.h"
+#include "job_context.h"
 #include "llvm_options.h"
 #include "metadata_walk.h"
 #include "origins.h"
 #include "pipeline.h"
-#include "job_context.h"
 #include "x86.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -197,12 +197,9 @@ private:
       for (MDNode *Entry : List.operands())
         Walk.add(Entry);
     uint64_t Cost = 0;
-    std::vector<StringRef> Functions;
     for (const Function &F : M)
-      if (!F.isDeclarationForLinker()) {
+      if (!F.isDeclarationForLinker())
         Cost += F.getInstructionCount();
-        Functions.push_back(F.getName());
-      }
 
     MetadataEdits Edits;
     hideCounters(Walk.Nodes, Edits);
@@ -211,7 +208,7 @@ private:
             Job.real_lines ? Error::success() : PositionIndex(Hidden).hide(Walk.Nodes, Edits))
       return Bad;
     uint32_t Index = ModuleIndex.lookup(M.getModuleIdentifier());
-    Link.Out.thin(bytes(encode(Task, Index, Remaining, Cost, Hidden, Functions, writeBitcode(M))));
+    Link.Out.thin(bytes(encode(Task, Index, Remaining, Cost, Hidden, writeBitcode(M))));
     return Error::success();
   }
 

@@ -1,8 +1,8 @@
 // Reading one bitcode file's symbols, and checking it.
 #include "files.h"
 #include "fork.h"
-#include "llvm_options.h"
 #include "job_context.h"
+#include "llvm_options.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeReader.h"

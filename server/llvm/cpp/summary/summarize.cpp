@@ -2,8 +2,8 @@
 #include "../disguise.h"
 #include "../files.h"
 #include "../internals/description.h"
-#include "../metadata_walk.h"
 #include "../job_context.h"
+#include "../metadata_walk.h"
 #include "../types.h"
 #include "globals.h"
 

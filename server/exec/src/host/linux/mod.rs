@@ -26,7 +26,8 @@ pub struct Linux;
 impl Host for Linux {
     const EMITTERS: &[&str] = &["ld64.lld-22", "/usr/lib/llvm-22/bin/ld64.lld"];
     const LONGEST_PATH: usize = 4096;
-    const MOST_DESCRIPTORS: u64 = u64::MAX;
+    /// The default of `fs.nr_open`.
+    const MOST_DESCRIPTORS: u64 = 1 << 20;
 
     fn check_sandbox(_worker: &Executable) -> Result<()> {
         probe()
