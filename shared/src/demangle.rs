@@ -36,7 +36,7 @@ mod tests {
             ("__RNvCs1234_4grep6search", "grep::search"),
             ("_OBJC_CLASS_$_Album", "Objective-C class Album"),
             ("-[Album title]", "-[Album title]"),
-            ("__Zoo", "__Zoo"),
+            ("__Zebra", "__Zebra"),
             ("_main", "_main"),
         ] {
             assert_eq!(super::demangle(symbol), source);

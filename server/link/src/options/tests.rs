@@ -5,7 +5,7 @@ use crate::testing::{options, options_with};
 fn the_last_kind_of_output_wins_and_only_a_program_has_an_entry() {
     assert_eq!(options("-dylib -bundle").kind, Kind::Bundle);
     assert_eq!(
-        options("-u _a -init _b -alias _c _d").roots,
+        options("-u _a -u _b -alias _c _d").roots,
         ["_main", "_a", "_b", "_c"]
     );
     assert_eq!(options("-e _start").roots, ["_start"]);
