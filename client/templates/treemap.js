@@ -8,7 +8,7 @@ function squarify(nodes, { x, y, width, height }) {
   const firstSmall = parts.findIndex(node => node.bytes * scale < LEAST_AREA);
   if (firstSmall >= 0 && firstSmall < parts.length - 1) {
     const small = parts.splice(firstSmall);
-    parts.push({ ...summed(`${small.length.toLocaleString("en")} smaller`, small), parent: small[0].parent, hue: small[0].hue, children: null });
+    parts.push({ ...summed(`${small.length.toLocaleString("en")} more`, small), parent: small[0].parent, hue: small[0].hue, children: null });
   }
   const tiles = [];
   for (let start = 0, end; start < parts.length; start = end) {
@@ -50,7 +50,7 @@ function tileLabel(node, width, height, caption) {
   const columns = Math.floor((width - 8) / LETTER_WIDTH), lines = Math.floor((height - 2) / LINE_HEIGHT);
   if (columns < 6 || lines < 1) return [];
   const sizes = [caption(node), caption(node).split(" (")[0]].filter(size => lines > 1 && size.length <= columns).slice(0, 1);
-  const name = node.label ?? node.name, room = columns * Math.min(4, lines - sizes.length), half = (room - 1) >> 1;
+  const name = node.label ?? node.name, room = columns * Math.min(4, lines - sizes.length), half = Math.max(2, (room - 3) >> 1);
   return [name.length <= room ? name : `${name.slice(0, half)}…${name.slice(-half)}`, ...sizes];
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     num::NonZeroUsize,
+    os::unix::net::UnixStream,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -120,10 +121,14 @@ fn open_store(settings: &Settings) -> anyhow::Result<Store> {
         max_size: settings.max_cache_size.0,
         remote: settings.remote.tier(&settings.farm)?,
     };
-    let started = Instant::now();
+    let is_served = || (settings.socket.iter()).any(|path| UnixStream::connect(path).is_ok());
+    let (started, was_served) = (Instant::now(), is_served());
     loop {
         match Store::open(&settings.data_dir, options.clone()) {
-            Err(ltod_store::Error::InUse(_)) if started.elapsed() < STORE_PATIENCE => {
+            // A holder that makes its deleted socket again is here to stay.
+            Err(ltod_store::Error::InUse(_))
+                if started.elapsed() < STORE_PATIENCE && (was_served || !is_served()) =>
+            {
                 std::thread::sleep(STORE_RETRY);
             }
             opened => return opened.context("cannot open the store"),

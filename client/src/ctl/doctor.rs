@@ -5,7 +5,7 @@ use ltod_proto::PROTOCOL;
 
 use crate::{
     VERSION,
-    remote::{Admin, Start, chain, outage},
+    remote::{Admin, Start, chain, local_server_program, outage},
     settings::Settings,
     text, user_linker,
 };
@@ -52,6 +52,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
 async fn check_server(settings: &Settings) -> Result<String> {
     let reach = match settings.server {
         Some(_) => "start it, or correct LTOD_SERVER and the LTOD_TLS_ settings",
+        None if local_server_program().is_ok() => "remove that cause, or set LTOD_SERVER",
         None => "install ltod beside ld64.ltod, or set LTOD_SERVER",
     };
     let mut admin = Admin::connect(settings, Start::IfNeeded)

@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use ltod_shared::{Digest, ld64};
+use ltod_shared::Digest;
 
 use super::Start;
 use crate::{failure::Cause, private_folder, settings::sources};
@@ -77,7 +77,7 @@ fn start_and_connect(dir: &Path, socket: &Path) -> Result<UnixStream> {
         .with_context(|| format!("cannot run {}", program.display()))?;
     poll(|| match (server.try_wait()?, UnixStream::connect(socket)) {
         (_, Ok(stream)) => Ok(Some(stream)),
-        (Some(status), _) => bail!("it ended at once ({status}): {}", last_line(&log)),
+        (Some(status), _) => bail!("it ended at once ({status}): {}", last_words(&log)),
         (None, _) => Ok(None),
     })?
     .with_context(|| {
@@ -134,7 +134,9 @@ fn poll<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> 
     }
 }
 
-fn last_line(log: &Path) -> String {
-    let log = fs::read(log).unwrap_or_default();
-    String::from_utf8_lossy(ld64::lines(&log).last().unwrap_or_default()).into_owned()
+/// The server's error, which may span lines, without what it logged before.
+fn last_words(log: &Path) -> String {
+    let log = fs::read_to_string(log).unwrap_or_default();
+    let last = log.rsplit("ltod: error: ").next();
+    last.unwrap_or_default().trim().to_owned()
 }

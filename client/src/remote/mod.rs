@@ -13,5 +13,5 @@ mod transfer;
 pub use admin::Admin;
 pub use connect::{Connection, Start, connect, describe_status};
 pub use conversation::{Conversation, Delivery, Supplier};
-pub use local_server::has_exited;
+pub use local_server::{has_exited, program as local_server_program};
 pub use lookups::Disk;

@@ -20,7 +20,7 @@ fn in_browser(project: &Project, command: &str, steps: &str) -> Value {
         .succeeds();
     let driver = format!(
         "<script>{{ {HELPERS}
-           const said = JSON.stringify((() => {{ {steps} }})());
+           const said = JSON.stringify((() => {{ try {{ {steps} }} catch (error) {{ return error.stack; }} }})());
            document.documentElement.textContent = '@' + encodeURIComponent(said).replaceAll('%', '=') + '@';
          }}</script>"
     );
@@ -51,7 +51,9 @@ fn in_browser(project: &Project, command: &str, steps: &str) -> Value {
         said.push(u8::from_str_radix(&part[..2], 16).unwrap());
         said.extend(part[2..].bytes());
     }
-    serde_json::from_slice(&said).unwrap()
+    let said: Value = serde_json::from_slice(&said).unwrap();
+    assert!(said.is_object(), "the steps threw: {said}");
+    said
 }
 
 #[test]
@@ -69,8 +71,8 @@ fn the_page_zooms_searches_sorts_and_colours_by_growth() {
     project.native("big.c", "const char movie[300000] = { 1 };");
     link("big.o");
     let steps = "
-        const colours = ['_movie', 'padding'].map(name => all('.tile').find(it => it.title.startsWith(name)).style.background);
-        const movie = all('.tile').find(it => it.title.startsWith('_movie')).textContent;
+        const colours = ['big.o', 'padding'].map(name => all('.tile').find(it => it.title.startsWith(name)).style.background);
+        const movie = all('.tile').find(it => it.title.startsWith('big.o')).textContent;
         press('#parts button', 'libshapes.a');
         const objects = names();
         all('.tile').find(it => it.title.startsWith('libshapes.a(square.o)')).click();
@@ -82,7 +84,7 @@ fn the_page_zooms_searches_sorts_and_colours_by_growth() {
         return { colours, movie, objects, path, bySize, byName, found: texts('#parts td:nth-child(3)') };";
     let seen = in_browser(&project, "size", steps);
     assert_ne!(seen["colours"][0], seen["colours"][1]);
-    assert_eq!(seen["movie"], "_movie293.0 KiB (+293.0 KiB)");
+    assert_eq!(seen["movie"], "big.o293.0 KiB (+293.0 KiB)");
     assert_eq!(
         seen["objects"],
         json!(["libshapes.a(circle.o)", "libshapes.a(square.o)"])

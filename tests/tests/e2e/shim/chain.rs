@@ -80,12 +80,15 @@ fn the_users_linker_is_last_and_an_outage_is_remembered_for_it_too() {
         assert_eq!(linked.report["status"], "handed_over");
         linked.assert_says("cannot connect");
     }
-    project.write("../home/.config/ltod/server.toml", "no-such-key = 1");
-    let linked = link(&project, &team).succeeds();
-    assert_eq!(linked.report["linked_by"], "user_linker");
-    linked
-        .assert_says("nor the per-user server")
-        .assert_says("no-such-key");
+    for (mistake, cause) in [("no-such-key = 1", "no-such-key"), ("\njobs =", "line 2")] {
+        project.write("../home/.config/ltod/server.toml", mistake);
+        let linked = link(&project, &team).succeeds();
+        assert_eq!(linked.report["linked_by"], "user_linker");
+        linked
+            .assert_says("nor the per-user server")
+            .assert_says("server.toml")
+            .assert_says(cause);
+    }
     assert_eq!(project.run("app", &[]).code(), 42);
 
     team.restart();
