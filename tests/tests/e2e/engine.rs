@@ -23,7 +23,10 @@ impl Engine {
         let address = address.unwrap();
         let bin = toolchain::root().join("buildbox/bin");
         let runner = bin.join("buildbox-run-hosttools");
-        let process = Command::new(bin.join("buildbox-casd"))
+        // It needs more descriptors than `make test-portable` leaves.
+        let process = Command::new("prlimit")
+            .arg("--nofile=1024:")
+            .arg(bin.join("buildbox-casd"))
             .arg(format!("--bind={address}"))
             .arg(format!("--buildbox-run={}", runner.display()))
             .args(["--jobs=2", "--reserved=0"])
