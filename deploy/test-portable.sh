@@ -4,10 +4,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# These are about Linux's sandbox itself.
-about_the_sandbox=(
+# These are about Linux's sandbox itself, or send its loader to a farm.
+about_linux=(
     access::an_unsafe_or_broken_setup_does_not_start
     containment::a_busy_worker_is_confined_and_dies_with_the_server
+    farm::the_compiler_travels_to_the_farm_and_again_after_eviction
 )
 
 # Built where the usual ones are, to share all that does not differ, and then put aside.
@@ -19,4 +20,4 @@ cargo build --locked --workspace --all-targets
 
 ulimit -Sn 256
 ulimit -Hn 10240
-LTOD_TEST_BIN=$PWD/target/portable cargo test --locked --workspace --test e2e -- "${about_the_sandbox[@]/#/--skip=}" "$@"
+LTOD_TEST_BIN=$PWD/target/portable cargo test --locked --workspace --test e2e -- "${about_linux[@]/#/--skip=}" "$@"

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use ltod_shared::{Digest, Key};
+use ltod_shared::Key;
 
 use crate::{Failure, Host, Options, ThisHost};
 
@@ -190,7 +190,10 @@ fn identify<'a>(code: Key, files: impl Iterator<Item = &'a PathBuf>) -> Result<K
     for file in files {
         key = key.field(match ThisHost::build_id(file) {
             Some(id) => id,
-            None => Digest::of(&fs::read(file)?).0.into(),
+            None => (blake3::Hasher::new().update_reader(fs::File::open(file)?)?)
+                .finalize()
+                .as_bytes()
+                .into(),
         });
     }
     Ok(key.finish())

@@ -139,7 +139,8 @@ fn an_edit_compiles_its_own_shard_and_equals_a_cold_link() {
     link(&project, &Server::with_flags(&["--jobs", "1"]), "app").succeeds();
     assert!(outputs() == relinked, "a cold link differs");
     let engine = Engine::start();
-    let on_farm = link(&project, &engine.server(&["--jobs", "0"]), "app").succeeds();
+    let farmed = engine.server(&["--jobs", "0", "--remote-program", &engine.image("")]);
+    let on_farm = link(&project, &farmed, "app").succeeds();
     assert_eq!(on_farm.count("shards_remote"), on_farm.count("shards"));
     assert!(outputs() == relinked, "a link on a farm differs");
 

@@ -98,8 +98,12 @@ pub trait Host {
         libraries::needed_by(program)
     }
 
-    /// The same for this process.
+    /// The same for this process, a farm's worker, whose environment is not ours to clear.
     fn loaded_libraries() -> Result<Vec<PathBuf>> {
+        const OVERRIDES: [&str; 2] = ["DYLD_LIBRARY_PATH", "LD_LIBRARY_PATH"];
+        if let Some(name) = OVERRIDES.iter().find(|it| std::env::var_os(it).is_some()) {
+            bail!("{name} is set, so this worker may have another LLVM than the server");
+        }
         Self::libraries_of(&std::env::current_exe()?)
     }
 
