@@ -28,9 +28,14 @@ impl RemoteCache {
             );
             return Ok(None);
         };
+        // Its own, because the threads that wait for it may be all that the server's has.
+        let runtime = (tokio::runtime::Builder::new_multi_thread().worker_threads(2))
+            .enable_all()
+            .build()?;
+        let runtime = Box::leak(Box::new(runtime)).handle().clone();
+        let _inside = runtime.enter();
         let remote = self.connect(url, farm).context("--remote-cache")?;
-        let runtime = tokio::runtime::Handle::current();
-        let tier = RemoteTier::new(remote, self.remote_cache_write, runtime);
+        let tier = RemoteTier::new(remote, self.remote_cache_write, runtime.clone());
         Ok(Some(tier))
     }
 

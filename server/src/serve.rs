@@ -26,7 +26,11 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     );
     logging::start(settings.log_format, settings.log_level);
     raise_descriptor_limit();
-    tokio::runtime::Runtime::new()?.block_on(serve(settings))
+    // On a busy machine Tokio would start hundreds, and each keeps a megabyte or two.
+    let threads = 24 + 4 * std::thread::available_parallelism()?.get();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;
+    runtime.block_on(serve(settings))
 }
 
 async fn serve(settings: Settings) -> anyhow::Result<()> {

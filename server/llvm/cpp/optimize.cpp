@@ -10,9 +10,13 @@
 #include "pipeline.h"
 #include "x86.h"
 
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/LTO/LTO.h"
+#include "llvm/Object/ModuleSymbolTable.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <chrono>
@@ -33,6 +37,33 @@ Error checkValid(const Module &M) {
   if (verifyModule(M, &Complaints))
     return createStringError("the merged bitcode is not valid: " + Complaint);
   return Error::success();
+}
+
+/// LTO parses a module's assembly again. If that fails, as it does on an included file, LTO looks
+/// for the assembly's symbols past the end of its list.
+Error checkAssembly(const lto::InputFile &File, MemoryBufferRef Bitcode) {
+  if (none_of(File.symbols(), [](const auto &Symbol) { return Symbol.getIRName().empty(); }))
+    return Error::success();
+  auto Parts = getBitcodeModuleList(Bitcode);
+  if (!Parts)
+    return Parts.takeError();
+  std::string Complaint;
+  LLVMContext Context;
+  Context.setDiagnosticHandlerCallBack(
+      [](const DiagnosticInfo *Info, void *Text) {
+        raw_string_ostream Stream(*static_cast<std::string *>(Text));
+        DiagnosticPrinterRawOStream Printer(Stream);
+        if (Info->getSeverity() == DS_Error)
+          Info->print(Printer);
+      },
+      &Complaint);
+  for (BitcodeModule &Part : *Parts) {
+    auto M = Part.getLazyModule(Context, /*ShouldLazyLoadMetadata=*/true, /*IsImporting=*/false);
+    if (!M)
+      return M.takeError();
+    ModuleSymbolTable::CollectAsmSymbols(**M, [](StringRef, uint32_t) {});
+  }
+  return Complaint.empty() ? Error::success() : createStringError(StringRef(Complaint).trim());
 }
 
 class Optimizer {
@@ -88,6 +119,8 @@ private:
       return File.takeError();
     if ((*File)->symbols().size() != Input.resolutions.size())
       return createStringError("its symbols differ from those that were resolved");
+    if (Error Bad = checkAssembly(**File, MemoryBufferRef(Contents, Identifier)))
+      return Bad;
 
     std::vector<lto::SymbolResolution> Resolutions;
     Origins.beginModule((*File)->getSourceFileName());

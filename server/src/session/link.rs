@@ -118,7 +118,12 @@ impl Session {
                 0 => Check::Presence,
                 _ => Check::Contents,
             };
-            let fresh = || self.state.new_workspace(&self.lease, manner);
+            // A run ends at the first damaged blob, and records may name any number of them.
+            let lease = match reruns {
+                MAX_RERUNS => &self.lease.without_records(),
+                _ => &self.lease,
+            };
+            let fresh = || self.state.new_workspace(lease, manner);
             let workspace = begun.take().map_or_else(fresh, Ok)?;
             match Attempt::run(self, job, check, &workspace).await {
                 Err(error) if error.is::<BlobLost>() && reruns < MAX_RERUNS => reruns += 1,

@@ -30,7 +30,7 @@ pub struct This;
 
 #[cfg(all(target_os = "linux", not(feature = "linux")))]
 impl Host for This {
-    const EMITTERS: &[&str] = &["ld64.lld-22"];
+    const EMITTERS: &[&str] = &["ld64.lld-22", "/usr/lib/llvm-22/bin/ld64.lld"];
 }
 
 /// What a confined process may do with files. It has no network, and cannot fork.
