@@ -45,7 +45,9 @@ impl Process {
         while let Some(process) = pending.pop() {
             private += process.kilobytes("RssAnon") + process.kilobytes("RssShmem");
             mapped = mapped.max(process.kilobytes("RssFile"));
-            pending.extend(process.children());
+            // Until a child runs its own program, the pages that it shows are its parent's.
+            let (line, children) = (process.read("cmdline"), process.children());
+            pending.extend(children.into_iter().filter(|it| it.read("cmdline") != line));
         }
         private + mapped
     }
