@@ -84,7 +84,7 @@ pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Resu
     let (mut paths, mut described, mut is_lazy) = (paths.iter(), Vec::new(), false);
     for argument in &line.arguments {
         let name = argument.name();
-        is_lazy = name == "--start-lib" || (is_lazy && name != "--end-lib");
+        is_lazy = name == flag::START_LIB || (is_lazy && name != flag::END_LIB);
         let Some(path) = argument.input_kind().and_then(|_| paths.next()) else {
             continue;
         };
@@ -139,7 +139,7 @@ fn travels_as_given(argument: &Argument) -> bool {
         argument.fate(),
         Fate::Server | Fate::Emitter | Fate::LocalFinish
     ) && argument.input_kind().is_none()
-        && !matches!(argument.name(), "-o" | "-mllvm")
+        && !flag::is_among(argument.name(), &[flag::O, flag::MLLVM])
         && !Target::replaces(argument.name())
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use ltod_proto::{Answer, Job, Lookup};
-use ltod_shared::{Digest, Key, wire};
+use ltod_shared::{Digest, Key, ld64::flag, wire};
 use prost::Message;
 
 use crate::{
@@ -63,7 +63,7 @@ impl RecordedLink {
     }
 
     fn file_name(&self) -> String {
-        let [output, arch] = ["-o", "-arch"].map(|name| self.value(name).unwrap_or_default());
+        let [output, arch] = [flag::O, flag::ARCH].map(|name| self.value(name).unwrap_or_default());
         let key = Key::builder("recorded link")
             .field(&self.job.working_directory)
             .field(output);

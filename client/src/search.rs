@@ -64,8 +64,8 @@ impl Search {
                 &["/Library/Frameworks", "/System/Library/Frameworks"],
             ),
         };
-        search.library_paths = search.paths(line, "-L", libraries);
-        search.framework_paths = search.paths(line, "-F", frameworks);
+        search.library_paths = search.paths(line, flag::CAPITAL_L, libraries);
+        search.framework_paths = search.paths(line, flag::CAPITAL_F, frameworks);
         search
     }
 
@@ -155,7 +155,7 @@ impl Search {
         })
     }
 
-    fn paths(&mut self, line: &CommandLine, option: &str, standard: &[&str]) -> Vec<String> {
+    fn paths(&mut self, line: &CommandLine, option: flag::Name, standard: &[&str]) -> Vec<String> {
         let is_folder = |path: &String| Path::new(path).is_dir();
         let mut paths = Vec::new();
         for given in line.each(option) {

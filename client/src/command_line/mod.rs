@@ -207,8 +207,8 @@ impl CommandLine {
 
     fn add_option(&mut self, argument: Argument) -> Result<()> {
         match argument.name() {
-            "-filelist" => self.add_file_list(&argument.values[0])?,
-            "-plugin-opt=" => self
+            name if name == flag::FILELIST => self.add_file_list(&argument.values[0])?,
+            name if name == flag::PLUGIN_OPT => self
                 .arguments
                 .push(translate_plugin_option(&argument.values[0])),
             _ => self.arguments.push(argument),
@@ -258,12 +258,12 @@ fn take_option(word: &str, pending: &mut Pending) -> Result<Option<Argument>> {
 
 fn translate_plugin_option(option: &str) -> Argument {
     let (name, value) = match (option.strip_prefix('O'), option.strip_prefix("mcpu=")) {
-        (Some(level), _) => ("--lto-O", level),
-        (_, Some(cpu)) => ("-mcpu", cpu),
-        _ => ("-mllvm", option),
+        (Some(level), _) => (flag::LTO_O, level),
+        (_, Some(cpu)) => (flag::MCPU, cpu),
+        _ => (flag::MLLVM, option),
     };
     Argument {
-        option: ld64::lookup(name),
+        option: ld64::lookup(name.as_str()),
         values: vec![value.to_owned()],
         is_plugin_option: true,
     }

@@ -78,8 +78,10 @@ impl Target {
 
     /// Whether [`Target::flags`] takes the place of this option.
     pub fn replaces(option: &str) -> bool {
-        matches!(option, "-arch" | "-platform_version" | "-sdk_version")
-            || option.ends_with("_version_min")
+        flag::is_among(
+            option,
+            &[flag::ARCH, flag::PLATFORM_VERSION, flag::SDK_VERSION],
+        ) || option.ends_with("_version_min")
     }
 }
 
@@ -111,7 +113,9 @@ fn platforms_from_flags(line: &CommandLine) -> Result<Vec<Platform>> {
     let mut platforms: Vec<Platform> = Vec::new();
     for argument in &line.arguments {
         let (name, minimum, sdk) = match (argument.name(), &argument.values[..]) {
-            ("-platform_version", [name, minimum, sdk]) => (name.as_str(), minimum, Some(sdk)),
+            (option, [name, minimum, sdk]) if option == flag::PLATFORM_VERSION => {
+                (name.as_str(), minimum, Some(sdk))
+            }
             (option, [minimum]) if option.ends_with("_version_min") => {
                 (option[1..].trim_end_matches("_version_min"), minimum, None)
             }

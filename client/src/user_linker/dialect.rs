@@ -1,7 +1,8 @@
 //! Compilers send ltod some words that only one kind of linker takes. Each kind gets its own.
 
-use ltod_shared::ld64::flag;
 use std::path::Path;
+
+use ltod_shared::ld64::flag;
 
 use crate::{
     command_line::{Argument, CommandLine},
@@ -28,8 +29,10 @@ impl Dialect {
     }
 
     pub fn words(self, argument: &Argument) -> Vec<String> {
-        match (self, argument.name()) {
-            (Self::Apple, "--dead-strip-duplicates") => vec!["-allow_dead_duplicates".to_owned()],
+        match self {
+            Self::Apple if argument.name() == flag::DEAD_STRIP_DUPLICATES => {
+                vec!["-allow_dead_duplicates".to_owned()]
+            }
             _ if self.lacks(argument) => Vec::new(),
             _ => argument.words(),
         }
@@ -40,9 +43,10 @@ impl Dialect {
         let name = argument.name();
         match self {
             // Apple's linker has one level for LTO.
-            Self::Apple => name == "--lto-O" && argument.is_plugin_option,
+            Self::Apple => name == flag::LTO_O && argument.is_plugin_option,
             Self::Lld => {
-                name.starts_with("-ld") || matches!(name, "-Os" | "-Oz" | "-Og" | "-Ofast")
+                name.starts_with("-ld")
+                    || flag::is_among(name, &[flag::OS, flag::OZ, flag::OG, flag::OFAST])
             }
         }
     }
@@ -57,7 +61,8 @@ impl Dialect {
         if target.is_none() && !has_split_value && !line.arguments.iter().any(is_foreign) {
             return None;
         }
-        let is_replaced = |name| name == "-mllvm" || (target.is_some() && Target::replaces(name));
+        let is_replaced =
+            |name: &str| name == flag::MLLVM || (target.is_some() && Target::replaces(name));
         let kept = line.arguments.iter().filter(|it| !is_replaced(it.name()));
         let mut words: Vec<_> = kept.flat_map(|argument| self.words(argument)).collect();
         for (name, values) in target.into_iter().flat_map(Target::flags) {

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Result, bail};
 use ltod_proto::{LoadedObject, LocalFinish};
-use ltod_shared::ld64::flag;
+use ltod_shared::ld64::flag::{self, Name};
 use ltod_shared::{SHARD_ALIAS_MARK, ld64::Fate};
 
 use super::{Dialect, archive::ArchiveWriter, mirror::Mirror};
@@ -17,8 +17,8 @@ use crate::{
     text,
 };
 
-const EXPORT_LIST: &str = "-exported_symbols_list";
-const KEPT_LOCALS: &str = "-non_global_symbols_no_strip_list";
+const EXPORT_LIST: Name = flag::EXPORTED_SYMBOLS_LIST;
+const KEPT_LOCALS: Name = flag::NON_GLOBAL_SYMBOLS_NO_STRIP_LIST;
 
 pub struct Finish<'a> {
     pub linker: &'a Path,
@@ -149,12 +149,10 @@ impl Finish<'_> {
     }
 
     fn is_replaced(&self, option: &str) -> bool {
-        match option {
-            "-o" => self.is_trial,
-            "-exported_symbol" | EXPORT_LIST => self.plan.export_list.is_some(),
-            KEPT_LOCALS => self.plan.kept_locals_list.is_some(),
-            _ => false,
-        }
+        let is_export = flag::is_among(option, &[flag::EXPORTED_SYMBOL, EXPORT_LIST]);
+        (option == flag::O && self.is_trial)
+            || (is_export && self.plan.export_list.is_some())
+            || (option == KEPT_LOCALS && self.plan.kept_locals_list.is_some())
     }
 
     /// A bundle's loader counts as one.
@@ -164,7 +162,7 @@ impl Finish<'_> {
     }
 
     fn added_flags(&self, mirror: &Mirror) -> Result<Vec<String>> {
-        let has_any = |names: &[&str]| names.iter().any(|name| self.line.has(name));
+        let has_any = |names: &[Name]| names.iter().any(|name| self.line.has(name));
         let file = |name: &str, contents: &[u8]| {
             let path = mirror.scratch(name);
             fs::write(&path, contents).map(|()| vec![path])
@@ -183,8 +181,8 @@ impl Finish<'_> {
             flags.push(("-o", vec![mirror.scratch("trial")]));
         }
         for (flag, list) in [
-            (EXPORT_LIST, &self.plan.export_list),
-            (KEPT_LOCALS, &self.plan.kept_locals_list),
+            (EXPORT_LIST.as_str(), &self.plan.export_list),
+            (KEPT_LOCALS.as_str(), &self.plan.kept_locals_list),
         ] {
             if let Some(list) = list {
                 flags.push((flag, file(&flag[1..], list)?));
@@ -194,12 +192,16 @@ impl Finish<'_> {
         if !self.line.has(flag::R) || self.line.has(flag::IGNORE_AUTO_LINK) {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
-        if !has_any(&["-x", KEPT_LOCALS]) {
+        if !has_any(&[flag::X, KEPT_LOCALS]) {
             // Not those of variables with debug info: ld64's debug map names them by their alias.
             let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}[0-9a-f]*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));
         }
-        let lists_exports = has_any(&["-exported_symbol", EXPORT_LIST, "-no_exported_symbols"]);
+        let lists_exports = has_any(&[
+            flag::EXPORTED_SYMBOL,
+            EXPORT_LIST,
+            flag::NO_EXPORTED_SYMBOLS,
+        ]);
         if !lists_exports && !self.plan.hidden_symbols.is_empty() {
             flags.push((
                 "-unexported_symbols_list",
@@ -215,8 +217,11 @@ fn is_still_needed(argument: &Argument) -> bool {
     let name = argument.name();
     match argument.fate() {
         _ if Target::replaces(name) => false,
-        Fate::Server => matches!(name, "-o" | "-alias_list" | "-demangle"),
-        Fate::Shim => !matches!(name, "-v" | "-dependency_info" | "-print_statistics"),
+        Fate::Server => flag::is_among(name, &[flag::O, flag::ALIAS_LIST, flag::DEMANGLE]),
+        Fate::Shim => !flag::is_among(
+            name,
+            &[flag::V, flag::DEPENDENCY_INFO, flag::PRINT_STATISTICS],
+        ),
         // Those that choose among Apple's linkers.
         Fate::Ignored => name.starts_with("-ld"),
         Fate::Emitter | Fate::LocalFinish | Fate::WholeLink => true,

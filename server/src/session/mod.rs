@@ -15,6 +15,7 @@ use ltod_proto::{
     Accepted, ClientMessage, LinkRequest, Outcome, PROTOCOL, ServerMessage, client_message,
     linker_server::Linker, server_message::Message,
 };
+use ltod_shared::ld64::flag;
 use ltod_store::Lease;
 use tokio::{sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
@@ -153,7 +154,7 @@ impl Session {
         if request.from_scratch {
             self.lease = self.lease.without_records();
         }
-        let output = request.job.as_ref().and_then(|job| job.value("-o"));
+        let output = request.job.as_ref().and_then(|job| job.value(flag::O));
         self.state
             .links
             .name(&self.id, &brief(output.unwrap_or_default().into()));

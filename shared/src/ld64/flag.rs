@@ -6,6 +6,23 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name(&'static str);
 
+impl Name {
+    pub const fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+/// Whether the canonical spelling `name` is that of one of these options.
+pub fn is_among(name: &str, options: &[Name]) -> bool {
+    options.iter().any(|option| option.0 == name)
+}
+
+impl PartialEq<Name> for &str {
+    fn eq(&self, option: &Name) -> bool {
+        *self == option.0
+    }
+}
+
 impl AsRef<str> for Name {
     fn as_ref(&self) -> &str {
         self.0
@@ -37,6 +54,8 @@ names! {
     ARCH_ERRORS_FATAL = "-arch_errors_fatal",
     ARCH_MULTIPLE = "-arch_multiple",
     BUNDLE = "-bundle",
+    CAPITAL_F = "-F",
+    CAPITAL_L = "-L",
     CAPITAL_S = "-S",
     CAPITAL_U = "-U",
     CAPITAL_Z = "-Z",
@@ -49,12 +68,14 @@ names! {
     DYLIB = "-dylib",
     DYLIB_FILE = "-dylib_file",
     E = "-e",
+    END_LIB = "--end-lib",
     EXECUTABLE_PATH = "-executable_path",
     EXECUTE = "-execute",
     EXPORTED_SYMBOL = "-exported_symbol",
     EXPORTED_SYMBOLS_LIST = "-exported_symbols_list",
     EXPORT_DYNAMIC = "-export_dynamic",
     FATAL_WARNINGS = "-fatal_warnings",
+    FILELIST = "-filelist",
     FINAL_OUTPUT = "-final_output",
     FLAT_NAMESPACE = "-flat_namespace",
     FLTO_CODEGEN_ONLY = "-flto-codegen-only",
@@ -66,6 +87,7 @@ names! {
     INIT = "-init",
     INSTALL_NAME = "-install_name",
     INTERPOSABLE = "-interposable",
+    IRPGO_PROFILE = "--irpgo-profile=",
     L = "-l",
     LTO_CGO = "--lto-CGO",
     LTO_O = "--lto-O",
@@ -83,8 +105,14 @@ names! {
     O = "-o",
     OBJC = "-ObjC",
     OBJECT_PATH_LTO = "-object_path_lto",
+    OFAST = "-Ofast",
+    OG = "-Og",
+    ORDER_FILE = "-order_file",
+    OS = "-Os",
     OSO_PREFIX = "-oso_prefix",
+    OZ = "-Oz",
     PLATFORM_VERSION = "-platform_version",
+    PLUGIN_OPT = "-plugin-opt=",
     PRINT_STATISTICS = "-print_statistics",
     R = "-r",
     REPRODUCIBLE = "-reproducible",
@@ -92,6 +120,8 @@ names! {
     SDK_VERSION = "-sdk_version",
     SEARCH_DYLIBS_FIRST = "-search_dylibs_first",
     SEARCH_PATHS_FIRST = "-search_paths_first",
+    SECTCREATE = "-sectcreate",
+    START_LIB = "--start-lib",
     STRICT_AUTO_LINK = "--strict-auto-link",
     SUB_LIBRARY = "-sub_library",
     SUB_UMBRELLA = "-sub_umbrella",
@@ -108,6 +138,8 @@ names! {
     VERSION_DETAILS = "-version_details",
     W = "-w",
     WARN_DUPLICATE_LIBRARIES = "-warn_duplicate_libraries",
+    WEAK_LIBRARY = "-weak_library",
     WHATSLOADED = "-whatsloaded",
     WHY_LOAD = "-why_load",
+    X = "-x",
 }

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
+use super::flag;
+
 /// Who acts on an option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -49,7 +51,7 @@ pub struct OptionSpec {
 impl OptionSpec {
     /// Whether the file that it reads is text, and not bytes to be taken as they are.
     pub fn reads_text(&self) -> bool {
-        !matches!(self.name, "-sectcreate" | "--irpgo-profile=")
+        !flag::is_among(self.name, &[flag::SECTCREATE, flag::IRPGO_PROFILE])
     }
 }
 

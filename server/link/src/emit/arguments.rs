@@ -32,16 +32,16 @@ const ISOLATION: [&str; 7] = [
 ];
 
 /// The emitter could honour these, but the pipeline has acted on them already.
-const SETTLED: [&str; 9] = [
-    lists::KEPT_LOCALS,
-    "-alias",
-    "-exported_symbol",
-    "-exported_symbols_list",
-    "-final_output",
-    "-sub_library",
-    "-sub_umbrella",
-    "-w",
-    "-fatal_warnings",
+const SETTLED: [flag::Name; 9] = [
+    flag::NON_GLOBAL_SYMBOLS_NO_STRIP_LIST,
+    flag::ALIAS,
+    flag::EXPORTED_SYMBOL,
+    flag::EXPORTED_SYMBOLS_LIST,
+    flag::FINAL_OUTPUT,
+    flag::SUB_LIBRARY,
+    flag::SUB_UMBRELLA,
+    flag::W,
+    flag::FATAL_WARNINGS,
 ];
 
 pub fn flags(
@@ -56,7 +56,7 @@ pub fn flags(
     arguments.push("--separate-cstring-literal-sections".to_owned());
     // The emitter refuses both kinds of list at once. The first strips the aliases as well.
     let (flag, locals) = match lists::kept_locals(program, workspace)? {
-        Some(kept) => (lists::KEPT_LOCALS, kept),
+        Some(kept) => (flag::NON_GLOBAL_SYMBOLS_NO_STRIP_LIST.as_str(), kept),
         None => (
             "-non_global_symbols_strip_list",
             format!("*{SHARD_ALIAS_MARK}*\n").into(),
@@ -87,7 +87,7 @@ pub fn flags(
         arguments.extend(["-alias", &alias.target, &alias.name].map(Into::into));
     }
     for flag in options.flags.iter() {
-        if flag.spec.fate == Fate::Emitter && !SETTLED.contains(&flag.spec.name) {
+        if flag.spec.fate == Fate::Emitter && !flag::is_among(flag.spec.name, &SETTLED) {
             arguments.extend(spell(flag, objects, stage)?);
         }
     }
@@ -104,7 +104,7 @@ fn spell(flag: &Flag, objects: &[Staged], stage: &mut Stage) -> Result<Vec<Strin
         let named = Named::shown(&values[at]);
         values[at] = if let Some(digest) = &flag.data {
             stage.blob(named, digest)?
-        } else if name == "-order_file" {
+        } else if name == flag::ORDER_FILE {
             stage.bytes(named, &order_file::translate(&flag.contents, objects))?
         } else if name.ends_with("_list") {
             let lines: Vec<_> = ld64::lines(&flag.contents).collect();

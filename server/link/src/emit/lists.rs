@@ -19,8 +19,6 @@ use crate::{
     workspace::Workspace,
 };
 
-pub const KEPT_LOCALS: &str = "-non_global_symbols_no_strip_list";
-
 pub fn exports(program: &Program, patterns: &Patterns) -> Vec<u8> {
     let native = program.native_objects().filter(|object| !object.hidden);
     let native = native.flat_map(|object| &object.table().symbols);

@@ -47,7 +47,7 @@ pub fn stage_all(
         has_binder |= binds;
         let flags = load_flags(library, program.options);
         let is_named = !library.loads.is_empty() && !library.identity.dead_strippable;
-        let is_kept = flags.iter().any(|flag| *flag != "-weak_library");
+        let is_kept = flags.iter().any(|load| *load != flag::WEAK_LIBRARY);
         if is_named || is_kept || binds || program.resolved.used_libraries.contains(&index) {
             // A stub is text, so only the library itself can hold other names.
             let has_bytes = exports

@@ -13,7 +13,8 @@ pub const GENERATED: [Program; 2] = [Generated(1), Generated(10)];
 pub fn programs(section: Section) -> &'static [Program] {
     match section {
         Section::Cold | Section::Edit => &[Libgit2, QuickJs, SpirvTools, Ripgrep],
-        Section::Thin | Section::Hits => &[Libgit2, QuickJs],
+        Section::Thin => &[Libgit2, QuickJs, SpirvTools],
+        Section::Hits => &[Libgit2, QuickJs],
         Section::Series => &[Libgit2, SpirvTools],
         Section::Identity | Section::Lines | Section::Warm | Section::Explain => &[Libgit2],
         Section::Scale | Section::Growth => &GENERATED,

@@ -63,20 +63,34 @@ fn section(head: &str, rows: String) -> String {
     format!("\n{head}{rows}")
 }
 
-pub fn minsize_sizes(results: &Results) -> String {
-    let linkers = ["ltod", "lld", "ld64", "icf", "thin"];
-    let mut text = String::from(
-        "\n### Sizes at `-Oz`\n\nBytes of `__text`, and of the whole file.\n\n\
-         | | ltod | lld | Apple's ld64 | lld, `--icf=safe` | lld, ThinLTO in two rounds |\n\
-         |---|--:|--:|--:|--:|--:|\n",
-    );
-    for program in Program::REAL {
+pub fn sizes(results: &Results) -> String {
+    let full = [("ltod", "ltod"), ("lld", "lld"), ("ld64", "Apple's ld64")];
+    let thin = [("thin", "lld, ThinLTO")];
+    let smallest = [
+        ("icf", "lld, `--icf=safe`"),
+        ("thin", "lld, ThinLTO in two rounds"),
+    ];
+    sizes_at(results, "-O2", "", &[&full[..], &thin].concat())
+        + &sizes_at(results, "-Oz", PREFIX, &[&full[..], &smallest].concat())
+}
+
+/// `linkers` has the name of each one's samples, and its heading.
+fn sizes_at(results: &Results, level: &str, prefix: &str, linkers: &[(&str, &str)]) -> String {
+    let row = |program| {
         let cell = |linker| {
-            let get = |part| results.median(program, &format!("{PREFIX}{linker}/{part}_bytes"));
+            let get = |part| results.median(program, &format!("{prefix}{linker}/{part}_bytes"));
             Some(format!("{} / {}", get("text")?, get("file")?))
         };
-        let cells = linkers.map(|linker| cell(linker).unwrap_or_default());
-        text += &format!("| {program} | {} |\n", cells.join(" | "));
-    }
-    text
+        cell("ltod")?;
+        let cells = linkers.iter().map(|it| cell(it.0).unwrap_or_default());
+        let cells = cells.collect::<Vec<_>>().join(" | ");
+        Some(format!("| {program} | {cells} |\n"))
+    };
+    let headings: Vec<_> = linkers.iter().map(|it| it.1).collect();
+    let head = format!(
+        "### Sizes at `{level}`\n\nBytes of `__text`, and of the whole file.\n\n| | {} |\n|---|{}\n",
+        headings.join(" | "),
+        "--:|".repeat(linkers.len()),
+    );
+    section(&head, Program::REAL.into_iter().filter_map(row).collect())
 }

@@ -123,7 +123,7 @@ pub fn markdown(results: &Results) -> String {
         );
         text.extend(rows.iter().map(Row::markdown));
     }
-    text + &listings::minsize_sizes(results)
+    text + &listings::sizes(results)
         + &listings::cxx_edits(results)
         + &listings::projection(results)
 }

@@ -80,6 +80,7 @@ impl Round<'_> {
         if has(Section::Cold) || has(Section::Scale) {
             self.record_cold("cold", &cold)?;
             self.record_jobs(&cold)?;
+            self.record_sizes("ltod", &stage.output())?;
         }
         if has(Section::Edit) {
             for _ in 0..UNCHANGED_RELINKS {
@@ -140,6 +141,7 @@ impl Round<'_> {
             fs::remove_dir_all(stage.project.path("lld-objects")).map(|()| seconds)
         };
         self.record("thin/cold/seconds", seconds(&stage)?)?;
+        self.record_sizes("thin", &stage.output())?;
         self.record("thin/unchanged/seconds", seconds(&stage)?)?;
         stage.update(&inputs::edited(variant)?);
         self.record("thin/edit/seconds", seconds(&stage)?)
