@@ -193,8 +193,12 @@ impl Finish<'_> {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
         if !has_any(&[flag::X, KEPT_LOCALS]) {
-            // Not those of variables with debug info: ld64's debug map names them by their alias.
-            let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}[0-9a-f]*")])?;
+            // Those marked "g" are for ld64's debug map, which names code and data by their aliases.
+            let first = match Dialect::of(self.linker) {
+                Dialect::Apple => "[0-9a-f]",
+                Dialect::Lld => "[0-9a-g]",
+            };
+            let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}{first}*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));
         }
         let lists_exports = has_any(&[

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use ltod_jobs::{GlobalKind, Linkage, Traits, symbol_text};
+use ltod_jobs::{GlobalKind, Traits, symbol_text};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Linking, SHARD_ALIAS_MARK,
+    Linking, SHARD_ALIAS_MARK, Settings,
     graph::{Graph, Id, Symbol},
 };
 
@@ -88,10 +88,13 @@ pub struct Names {
     identities: Vec<u64>,
     /// Locals whose source name would capture a reference that means something else.
     displaced: FxHashSet<Id>,
+    /// Apple's linker makes its debug map from the aliases, on one thread, while another strips
+    /// them. Unless they stay, chance decides what the map lacks.
+    keeps_aliases: bool,
 }
 
 impl Names {
-    pub fn new(graph: &Graph) -> Self {
+    pub fn new(graph: &Graph, settings: &Settings) -> Self {
         let owned = || graph.live.iter().filter(|id| graph[**id].is_owned());
         let ids: Vec<_> = owned().copied().collect();
         let seeds: Vec<_> = ids.par_iter().map(|id| seed(graph, *id)).collect();
@@ -116,6 +119,8 @@ impl Names {
         Self {
             identities,
             displaced: owned().copied().filter(is_displaced).collect(),
+            keeps_aliases: settings.for_apple_linker
+                && owned().any(|id| graph[*id].has(Traits::DESCRIBED)),
         }
     }
 
@@ -149,11 +154,7 @@ impl Names {
         };
         let bare = name.strip_prefix(&[1]).unwrap_or(&name);
         let mut shared: Vec<_> = bare.iter().map(tame).collect();
-        // Apple's linker describes a variable by this name, so those aliases must be kept.
-        let is_described = symbol.global.kind == GlobalKind::Variable
-            && symbol.linkage != Linkage::Private
-            && symbol.has(Traits::DESCRIBED);
-        let kept = if is_described { "v" } else { "" };
+        let kept = if self.keeps_aliases { "g" } else { "" };
         shared.extend(format!("{SHARD_ALIAS_MARK}{kept}{:016x}", self.identity(id)).bytes());
         // For `ltod_shared::is_literal_alias`.
         shared.extend(symbol.has(Traits::OBJC_LITERAL).then_some(b'L'));

@@ -45,7 +45,7 @@ impl<'a> Plan<'a> {
         let groups = Groups::new(&mut graph);
         facts::infer(&mut graph);
         let ((names, arguments), inlining) = rayon::join(
-            || (Names::new(&graph), Arguments::infer(&graph)),
+            || (Names::new(&graph, &settings), Arguments::infer(&graph)),
             || Inlining::new(&graph, &groups, &settings),
         );
         let mut program = Analysis {

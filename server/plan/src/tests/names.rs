@@ -51,14 +51,16 @@ fn a_shared_private_has_only_its_shared_name() {
 }
 
 #[test]
-fn only_the_alias_of_a_described_variable_is_marked_to_stay() {
-    let stays = |shared: Definition| {
-        let plan = sharing(shared.local()).plan();
-        text(alias_of(plan.definition("x")).unwrap()).starts_with("x.ltod.v")
+fn aliases_are_marked_to_stay_only_for_apples_debug_map() {
+    let stays = |program: Program| {
+        text(alias_of(program.plan().definition("x")).unwrap()).starts_with("x.ltod.g")
     };
-    assert!(stays(variable("x").with(Traits::DESCRIBED)));
-    assert!(!stays(variable("x")));
-    assert!(!stays(huge("x").with(Traits::DESCRIBED)));
+    for shared in [variable("x").local(), huge("x").local()] {
+        let described = || sharing(shared.clone().with(Traits::DESCRIBED));
+        assert!(stays(described().for_apple_linker()));
+        assert!(!stays(described()));
+        assert!(!stays(sharing(shared).for_apple_linker()));
+    }
 }
 
 #[test]

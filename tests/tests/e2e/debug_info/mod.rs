@@ -3,7 +3,7 @@
 pub mod program;
 mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ltod_tests::{Arch, Code, Dsym, Project, Run, Server, Target, toolchain};
 use program::{assert_matches_lld, dsym};
@@ -98,6 +98,30 @@ fn apples_linker_keeps_the_debug_info_of_every_shard() {
         assert_eq!(outcome.stderr, "");
         assert_describes_the_sources(&project, &Dsym::build(project.path("app")));
     }
+}
+
+/// It strips symbols while it writes the debug map, so a stripped one is in the map by chance.
+#[test]
+fn only_apples_linker_keeps_the_aliases_of_a_program_with_debug_info() {
+    let (server, project) = (Server::start(), compiled(Arch::Arm64, &["-g"]));
+    let aliases = |file| {
+        let mut nm = project.llvm("llvm-nm");
+        let names = nm.args(["-j", "--defined-only", file]).succeeds().stdout;
+        let aliases = names.lines().filter(|name| name.contains(".ltod."));
+        aliases.map(String::from).collect::<BTreeSet<_>>()
+    };
+    let finish = |linker| {
+        let link = project.ltod(&server).many_shards();
+        program::link(
+            link.env("LTOD_EMIT", "local").env("LTOD_LINKER", linker),
+            "app",
+        );
+    };
+    finish(toolchain::ld64(Arch::Arm64));
+    assert!(aliases("app").len() > 1);
+    assert_eq!(aliases("app"), aliases("app.lto.o"));
+    finish(toolchain::llvm("ld64.lld"));
+    assert_eq!(aliases("app"), BTreeSet::new());
 }
 
 #[test]
