@@ -195,8 +195,8 @@ impl Finish<'_> {
         if !has_any(&[flag::X, KEPT_LOCALS]) {
             // Those marked "g" are for ld64's debug map, which names code and data by their aliases.
             let first = match Dialect::of(self.linker) {
-                Dialect::Apple => "[0-9a-f]",
-                Dialect::Lld => "[0-9a-g]",
+                Dialect::Apple if !self.line.has(flag::CAPITAL_S) => "[0-9a-f]",
+                _ => "[0-9a-g]",
             };
             let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}{first}*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));

@@ -110,18 +110,20 @@ fn only_apples_linker_keeps_the_aliases_of_a_program_with_debug_info() {
         let aliases = names.lines().filter(|name| name.contains(".ltod."));
         aliases.map(String::from).collect::<BTreeSet<_>>()
     };
-    let finish = |linker| {
-        let link = project.ltod(&server).many_shards();
+    let (apple, lld) = (toolchain::ld64(Arch::Arm64), toolchain::llvm("ld64.lld"));
+    let finish = |linker, flags| {
+        let link = project.ltod(&server).many_shards().line(flags);
         program::link(
             link.env("LTOD_EMIT", "local").env("LTOD_LINKER", linker),
             "app",
         );
+        aliases("app")
     };
-    finish(toolchain::ld64(Arch::Arm64));
-    assert!(aliases("app").len() > 1);
-    assert_eq!(aliases("app"), aliases("app.lto.o"));
-    finish(toolchain::llvm("ld64.lld"));
-    assert_eq!(aliases("app"), BTreeSet::new());
+    let kept = finish(&apple, "");
+    assert!(kept.len() > 1);
+    assert_eq!(kept, aliases("app.lto.o"));
+    assert_eq!(finish(&apple, "-S"), BTreeSet::new());
+    assert_eq!(finish(&lld, ""), BTreeSet::new());
 }
 
 #[test]
