@@ -32,6 +32,8 @@ impl Engine {
             .args(["--jobs=2", "--reserved=0"])
             .arg(root.path().join("cache"))
             .env("TMPDIR", root.path())
+            // Cargo's, which a worker without Linux's loader to ask would refuse.
+            .env_remove("LD_LIBRARY_PATH")
             // A killed engine would leave its FUSE mounts behind.
             .env("BUILDBOX_STAGER", "copy-or-link")
             .spawn()
