@@ -107,8 +107,12 @@ family() {
 compiles() { ps -o args= -p "$(family "$1" | paste -sd,)" | grep 'ltod worker'; }
 
 kill_while_compiling() {
+    local members
     await compiles "$1"
-    family "$1" | xargs kill -KILL
+    members=$(family "$1")
+    kill -KILL "$1"
+    # Some of them may have ended meanwhile.
+    xargs kill -KILL <<<"$members" || true
 }
 
 say "installing BuildGrid and compiling $program, unless that is done"
