@@ -52,7 +52,8 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
         let sizes = Sizes::of(&chosen.entry.output, &chosen.account)?;
         let before = chosen
             .previous
-            .and_then(|it| Sizes::of(&chosen.entry.output, &it).ok());
+            .and_then(|it| Sizes::of(&chosen.entry.output, &it).ok())
+            .map(|before| before.at_paths_of(&sizes));
         return page::write(path, &sizes, before.as_ref(), &explanation).map(|()| String::new());
     }
     Ok(match arguments.json {

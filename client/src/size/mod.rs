@@ -2,6 +2,7 @@
 
 mod budget;
 mod diff;
+mod moves;
 mod sizes;
 mod text;
 
@@ -67,6 +68,7 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<()> {
             .as_ref()
             .and_then(|account| Sizes::of(output, account).ok()),
     };
+    let before = before.map(|before| before.at_paths_of(&sizes));
     let diff = || {
         let unknown = || {
             format!("no earlier link of {output} is known; give --diff a file that --json saved")

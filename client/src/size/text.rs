@@ -1,6 +1,6 @@
 //! Sizes and their changes, for a terminal or a pull request.
 
-use super::{Diff, Sizes, diff::Change};
+use super::{Diff, Sizes, diff::Change, moves::file_name};
 use crate::{
     statistics::with_commas,
     table::{self, printable},
@@ -26,7 +26,7 @@ impl Style {
         let symbols = sizes.symbols.iter().map(|it| {
             [
                 with_commas(it.bytes),
-                self.name(&it.object),
+                self.name(file_name(&it.object)),
                 self.name(&it.name),
             ]
         });
@@ -85,7 +85,13 @@ impl Style {
         };
         let symbols = diff.symbols.iter().map(|it| {
             let [delta, bytes, change, name] = row(it);
-            [delta, bytes, change, self.name(&it.library), name]
+            [
+                delta,
+                bytes,
+                change,
+                self.name(file_name(&it.library)),
+                name,
+            ]
         });
         [
             self.heading(&diff.output, &summary, excesses),
@@ -108,10 +114,9 @@ impl Style {
         let excesses = excesses
             .iter()
             .map(|it| format!("\n**Over budget:** {}\n", code_span(it)));
-        let file = output.rsplit('/').next().unwrap_or(output);
         format!(
             "### {}: {summary}\n{}",
-            code_span(file),
+            code_span(file_name(output)),
             excesses.collect::<String>()
         )
     }

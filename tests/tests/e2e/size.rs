@@ -191,6 +191,33 @@ fn what_was_added_heads_the_diff_and_breaks_a_budget() {
 }
 
 #[test]
+fn a_file_under_another_path_is_still_the_same_file() {
+    let (server, project) = (Server::start(), program(Arch::Arm64));
+    let link_from = |folder: &str, main: &str| {
+        project.write(format!("{folder}/{main}"), project.read("main.o"));
+        for name in ["libshapes.a", "libassets.a"] {
+            project.write(format!("{folder}/{name}"), project.read(name));
+        }
+        let line = format!("-o app {folder}/{main} {folder}/libshapes.a {folder}/libassets.a");
+        project.ltod(&server).line(&line).succeeds();
+    };
+    link_from("first", "main-0a1b2c.o");
+    assets(&project, 116);
+    link_from("second", "main-3d4e5f.o");
+    let diff = size(&project, "--diff --json").assert_success().stdout;
+    let diff: Value = serde_json::from_str(&diff).unwrap();
+    let grown = |list: &str| {
+        let changes = diff[list].as_array().unwrap().iter();
+        let changes = changes.filter(|it| it["name"] != "unnamed contents");
+        changes
+            .map(|it| format!("{} {}", it["name"], it["delta_bytes"]))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(grown("libraries"), [r#""second/libassets.a" 100"#]);
+    assert_eq!(grown("objects"), [r#""second/libassets.a(assets.o)" 100"#]);
+}
+
+#[test]
 fn names_stay_text_in_markdown() {
     let (server, project) = (Server::start(), Project::new());
     let symbol = "_a|b``c<img src=x>[d](e) @team";
