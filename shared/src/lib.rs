@@ -3,6 +3,7 @@
 pub mod archive;
 mod demangle;
 mod digest;
+pub mod image;
 pub mod ld64;
 pub mod outcome;
 pub mod platform;
@@ -18,8 +19,14 @@ pub const RAW_BITCODE: [u8; 4] = *b"BC\xc0\xde";
 pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
 
 /// Part of the name of each hidden alias through which one shard reaches another's locals.
-/// Whichever linker emits the program strips the symbols that hold it.
+/// The symbols that hold it are stripped from the program.
 pub const SHARD_ALIAS_MARK: &str = ".ltod.";
+
+/// Whether Apple's linker must leave an alias in the symbol table, for the sake of its debug map.
+pub fn is_debug_map_alias(name: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(name);
+    (name.rsplit_once(SHARD_ALIAS_MARK)).is_some_and(|(_, suffix)| suffix.starts_with('g'))
+}
 
 /// Whether an alias stands for a constant string or an Objective-C reference, which linkers merge.
 pub fn is_literal_alias(name: &[u8]) -> bool {

@@ -7,7 +7,7 @@ use ltod_proto::{LoadedObject, LocalFinish};
 use ltod_shared::ld64::flag::{self, Name};
 use ltod_shared::{SHARD_ALIAS_MARK, ld64::Fate};
 
-use super::{Dialect, archive::ArchiveWriter, mirror::Mirror};
+use super::{Dialect, aliases, archive::ArchiveWriter, mirror::Mirror};
 use crate::{
     command_line::{Argument, CommandLine, response_file},
     failure::{Cause, Refused},
@@ -73,6 +73,9 @@ impl Finish<'_> {
         }
         text::print_stdout(stdout);
         text::print_stderr(stderr);
+        if self.keeps_aliases_for_debug_map() {
+            aliases::remove(self.line.output())?;
+        }
         if let Some(path) = self.line.last(flag::MAP) {
             let map = mirror.restore_names(&fs::read(mirror.scratch("map"))?)?;
             Staged::holding(path, &map)?.commit()?;
@@ -161,6 +164,10 @@ impl Finish<'_> {
         input.is_some_and(|input| matches!(input.kind, Kind::Dylib | Kind::Other))
     }
 
+    fn keeps_aliases_for_debug_map(&self) -> bool {
+        Dialect::of(self.linker) == Dialect::Apple && !self.line.has(flag::CAPITAL_S)
+    }
+
     fn added_flags(&self, mirror: &Mirror) -> Result<Vec<String>> {
         let has_any = |names: &[Name]| names.iter().any(|name| self.line.has(name));
         let file = |name: &str, contents: &[u8]| {
@@ -193,10 +200,9 @@ impl Finish<'_> {
             flags.push(("-ignore_auto_link", Vec::new()));
         }
         if !has_any(&[flag::X, KEPT_LOCALS]) {
-            // Those marked "g" are for ld64's debug map, which names code and data by their aliases.
-            let first = match Dialect::of(self.linker) {
-                Dialect::Apple if !self.line.has(flag::CAPITAL_S) => "[0-9a-f]",
-                _ => "[0-9a-g]",
+            let first = match self.keeps_aliases_for_debug_map() {
+                true => "[0-9a-f]",
+                false => "[0-9a-g]",
             };
             let aliases = list("aliases", &[format!("*{SHARD_ALIAS_MARK}{first}*")])?;
             flags.push(("-non_global_symbols_strip_list", aliases));

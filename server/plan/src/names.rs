@@ -88,8 +88,7 @@ pub struct Names {
     identities: Vec<u64>,
     /// Locals whose source name would capture a reference that means something else.
     displaced: FxHashSet<Id>,
-    /// Apple's linker makes its debug map from the aliases, on one thread, while another strips
-    /// them. Unless they stay, chance decides what the map lacks.
+    /// For `ltod_shared::is_debug_map_alias`.
     keeps_aliases: bool,
 }
 

@@ -4,7 +4,6 @@ use ltod_tests::calls::{OUTLINED, backtraces, disassemble, symbolicate};
 use ltod_tests::corpus::{Comparison, Program, Stage};
 use ltod_tests::{Arch, Code, Dsym, Link, Outcome, Project, Run, Server};
 use ltod_tests::{loader_command, toolchain};
-use regex::Regex;
 
 use crate::engine::Engine;
 
@@ -153,7 +152,6 @@ fn an_edit_compiles_its_own_shard_and_equals_a_cold_link() {
 #[test]
 fn every_call_has_the_frames_that_it_has_without_outlining() {
     let server = Server::start();
-    let alias_suffix = Regex::new(r"\.ltod\.g[0-9a-f]{16}").unwrap();
     for version in ["-gdwarf-2", "-gdwarf-4", "-gdwarf-5"] {
         let project = program(Code::Bitcode, &[version, "-fno-unwind-tables"]);
         let plain = link(&project, &server, "plain").arg("-no_deduplicate");
@@ -167,18 +165,12 @@ fn every_call_has_the_frames_that_it_has_without_outlining() {
                 .any(|it| it.contains("(inlined by) worker3"))
         );
         let ours = || link(&project, &server, "app");
-        for (link, keeps_aliases) in [
-            (ours().line("-mllvm -generate-arange-section"), false),
-            (by_apple(ours()), true),
+        for link in [
+            ours().line("-mllvm -generate-arange-section"),
+            by_apple(ours()),
         ] {
             link.succeeds();
-            let mut frames = backtraces(&project.path("app"));
-            if keeps_aliases {
-                for frame in &mut frames {
-                    *frame = alias_suffix.replace_all(frame, "").into();
-                }
-            }
-            assert_eq!(frames, expected, "{version}");
+            assert_eq!(backtraces(&project.path("app")), expected, "{version}");
             Dsym::build(project.path("app")).verify().unwrap();
         }
     }

@@ -48,7 +48,7 @@ fn debug_paths(project: &Project, output: &str) -> Vec<String> {
 }
 
 /// Checks each page's hash, and returns the signature's identifier.
-fn verify_signature(binary: &[u8]) -> String {
+pub fn verify_signature(binary: &[u8]) -> String {
     let header = MachHeader64::<LE>::parse(binary, 0).unwrap();
     let mut commands = header
         .load_commands(LE, binary, 0)

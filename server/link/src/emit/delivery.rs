@@ -4,8 +4,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use ltod_shared::ld64::flag;
-use ltod_shared::{OUTLINED_PREFIX, SHARD_ALIAS_MARK};
+use ltod_shared::{OUTLINED_PREFIX, SHARD_ALIAS_MARK, image, ld64::flag};
 use object::{
     LittleEndian as LE, macho,
     read::macho::{Section, Segment},
@@ -14,7 +13,6 @@ use rustc_hash::FxHashMap;
 
 use super::{
     layout::Layout,
-    patch,
     program::Program,
     unwind::{Function, Table},
 };
@@ -37,7 +35,7 @@ pub fn check(binary: &mut [u8], program: &Program, layout: &Layout) -> Result<Op
 /// With `-undefined dynamic_lookup` such a name would fail only when the program starts.
 fn check_imports(binary: &mut [u8]) -> Result<()> {
     let mut left = None;
-    patch::edit_symbols(binary, |symbol, name| {
+    image::edit_symbols(binary, |symbol, name| {
         if !symbol.n_type.is_stab() && symbol.n_type.typ() == macho::N_UNDF {
             let name = text(name);
             let mut prefixes = MADE_BY_THE_EMITTER
@@ -111,7 +109,7 @@ fn restore_swift_version(binary: &mut [u8], program: &Program) -> Result<Option<
 }
 
 fn header_address(binary: &[u8]) -> Result<u64> {
-    for command in patch::commands(binary)? {
+    for command in image::commands(binary)? {
         if let Some((segment, _)) = command.segment_64()?
             && matches!(segment.file_range(LE), (0, 1..))
         {
@@ -123,7 +121,7 @@ fn header_address(binary: &[u8]) -> Result<u64> {
 
 /// Its place in the file.
 fn find_section(binary: &[u8], name: &[u8]) -> Result<Option<Range<usize>>> {
-    for command in patch::commands(binary)? {
+    for command in image::commands(binary)? {
         if let Some((segment, sections)) = command.segment_64()?
             && let Some(found) = segment
                 .sections(LE, sections)?

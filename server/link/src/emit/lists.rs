@@ -8,11 +8,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use ltod_jobs::{SymbolKind, symbol_bytes};
-use ltod_shared::SHARD_ALIAS_MARK;
-use ltod_shared::ld64::flag;
+use ltod_shared::{SHARD_ALIAS_MARK, image::edit_symbols, ld64::flag};
 use rustc_hash::FxHashSet;
 
-use super::{patch, program::Program};
+use super::program::Program;
 use crate::{
     options::{Kind, Patterns, entries},
     read::mach_o::text,
@@ -57,7 +56,7 @@ pub fn kept_locals(program: &Program, workspace: &Workspace) -> Result<Option<Ve
     let native = program.native_objects().map(|object| &object.digest);
     let objects = native.chain(program.objects.iter().map(|it| &it.stored.digest));
     for object in objects.filter(|_| patterns.has_wildcards()) {
-        patch::edit_symbols(&mut workspace.read(object)?.to_vec(), |_, name| {
+        edit_symbols(&mut workspace.read(object)?.to_vec(), |_, name| {
             let name = text(name);
             if !name.contains(SHARD_ALIAS_MARK) && patterns.matches(&name) {
                 lines.insert(line(&name));

@@ -9,7 +9,6 @@ mod class_stubs;
 mod credit;
 mod delivery;
 mod folding;
-mod image;
 mod layout;
 mod lists;
 mod map;
@@ -45,11 +44,10 @@ pub use sections::Section;
 
 use self::{
     folding::Guarded,
-    image::Image,
     messages::Translator,
     stage::{Named, Stage},
 };
-use ltod_shared::ld64::flag;
+use ltod_shared::{image::Image, ld64::flag};
 
 use crate::{
     diagnostics::{Diagnostics, without_aliases},
@@ -110,7 +108,9 @@ pub async fn emit(
     );
     block_in_place(|| {
         let scratch = workspace.lease.scratch();
-        let mut image = Image::open(scratch.join(&binary))?;
+        let path = scratch.join(&binary);
+        let file = fs::File::options().read(true).write(true).open(&path)?;
+        let mut image = Image::read(&file)?;
         let (has_debug_map, described) = rayon::join(
             || restore_debug_map(&mut image.bytes, &stage),
             || {
@@ -126,12 +126,9 @@ pub async fn emit(
         emitted.sections = sections::of(&image.bytes)?;
         let mended = delivery::check(&mut image.bytes, program, &emitted.layout)?;
         if has_debug_map || mended.is_some() {
-            image.save_from(mended)?;
+            image.save(&file, mended)?;
         }
-        (emitted.outputs).insert(
-            0,
-            workspace.output_from_file(OutputKind::Binary, &image.path)?,
-        );
+        (emitted.outputs).insert(0, workspace.output_from_file(OutputKind::Binary, &path)?);
         Ok(Some(emitted))
     })
 }

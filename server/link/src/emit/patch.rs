@@ -1,51 +1,16 @@
 //! Edits to Mach-O files that keep every size and offset.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use ltod_shared::image::{commands, edit_symbols};
 use object::{
-    BigEndian as BE, LittleEndian as LE,
+    LittleEndian as LE,
     macho::{self, Nlist64},
     pod,
-    read::macho::{LoadCommandData, MachHeader},
 };
 use rustc_hash::FxHashSet;
-use sha2::{Digest, Sha256};
 
 use super::stage::Stage;
-use crate::read::mach_o::{Header, text};
-
-pub fn commands(file: &[u8]) -> Result<Vec<LoadCommandData<'_, LE>>> {
-    let commands = Header::parse(file, 0)?.load_commands(LE, file, 0)?;
-    Ok(commands.collect::<Result<_, _>>()?)
-}
-
-/// Lets `edit` change each symbol, and the bytes of its name.
-pub fn edit_symbols(
-    file: &mut [u8],
-    mut edit: impl FnMut(&mut Nlist64<LE>, &mut [u8]),
-) -> Result<()> {
-    let mut tables = commands(file)?.into_iter();
-    let Some(table) = tables.find_map(|command| command.symtab().ok()?.copied()) else {
-        return Ok(());
-    };
-    let [symbols, count, strings, size] = [table.symoff, table.nsyms, table.stroff, table.strsize]
-        .map(|field| field.get(LE) as usize);
-    let ranges = [
-        symbols..symbols + count * size_of::<Nlist64<LE>>(),
-        strings..strings + size,
-    ];
-    let [symbols, strings] = file.get_disjoint_mut(ranges)?;
-    let symbols = pod::slice_from_all_bytes_mut::<Nlist64<LE>>(symbols);
-    for symbol in symbols.ok().context("a symbol table is cut short")? {
-        let tail = strings
-            .get_mut(symbol.n_strx.get(LE) as usize..)
-            .unwrap_or_default();
-        edit(
-            symbol,
-            tail.split_mut(|byte| *byte == 0).next().unwrap_or_default(),
-        );
-    }
-    Ok(())
-}
+use crate::read::mach_o::text;
 
 /// Makes some of an object's definitions private externals.
 pub fn hide_symbols(object: &mut [u8], names: &FxHashSet<&str>) -> Result<()> {
@@ -134,44 +99,4 @@ pub fn restore_debug_map(binary: &mut [u8], stage: &Stage) -> Result<bool> {
         }
     })?;
     Ok(changed)
-}
-
-pub fn start_of_symbols(binary: &[u8]) -> Result<usize> {
-    let table = commands(binary)?
-        .into_iter()
-        .find_map(|it| it.symtab().ok()?.copied());
-    Ok(table.map_or(0, |it| it.symoff.get(LE).min(it.stroff.get(LE)) as usize))
-}
-
-/// An ad-hoc signature is only a hash of each page. The ranges hold whole pages.
-pub fn sign_again(binary: &mut [u8], changed: &[std::ops::Range<usize>]) -> Result<()> {
-    let mut directory = None;
-    for command in commands(binary)? {
-        if command.cmd() == macho::LC_CODE_SIGNATURE {
-            let signature = command.data::<macho::LinkeditDataCommand<LE>>()?;
-            for blob in signature.code_signature(LE, &*binary)?.blobs() {
-                let blob = blob?;
-                let start = signature.dataoff.get(LE) + blob.offset();
-                directory =
-                    directory.or(blob.code_directory()?.map(|found| (start, *found.header())));
-            }
-        }
-    }
-    let Some((start, header)) = directory else {
-        return Ok(());
-    };
-    ensure!(
-        header.hash_type == macho::CS_HASHTYPE_SHA256,
-        "the signature is not SHA-256"
-    );
-    let page_size = 1 << header.page_size;
-    let (code, hashes) = binary.split_at_mut((start + header.hash_offset.get(BE)) as usize);
-    let pages = code[..header.code_limit.get(BE) as usize].chunks(page_size);
-    let hashes = hashes.chunks_exact_mut(Sha256::output_size());
-    for (start, (page, hash)) in (0..).step_by(page_size).zip(pages.zip(hashes)) {
-        if changed.iter().any(|range| range.contains(&start)) {
-            hash.copy_from_slice(&Sha256::digest(page));
-        }
-    }
-    Ok(())
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use anyhow::Result;
 use ltod_proto::{RecordedSection, SectionKind};
+use ltod_shared::image::commands;
 use object::{
     LittleEndian as LE, macho,
     read::macho::{LoadCommandData, MachHeader, Section as _, Segment},
 };
 
-use super::patch::commands;
 use crate::read::mach_o::{Header, text};
 
 const MADE_BY_THE_LINKER: [&[u8]; 10] = [

@@ -1,12 +1,11 @@
 //! The sizes of functions in the debug map.
 
 use anyhow::Result;
+use ltod_shared::image::{commands, edit_symbols};
 use object::{
     LittleEndian as LE, macho,
     read::macho::{Section, Segment},
 };
-
-use super::patch::{commands, edit_symbols};
 
 /// The emitter measures a function up to the next symbol, so one with a shard's alias at the same
 /// address gets no size. Gives it the distance to the next other address.

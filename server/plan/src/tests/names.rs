@@ -51,7 +51,7 @@ fn a_shared_private_has_only_its_shared_name() {
 }
 
 #[test]
-fn aliases_are_marked_to_stay_only_for_apples_debug_map() {
+fn aliases_are_marked_only_for_apples_debug_map() {
     let stays = |program: Program| {
         text(alias_of(program.plan().definition("x")).unwrap()).starts_with("x.ltod.g")
     };

@@ -3,10 +3,12 @@
 pub mod program;
 mod types;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ltod_tests::{Arch, Code, Dsym, Project, Run, Server, Target, toolchain};
 use program::{assert_matches_lld, dsym};
+
+use crate::outputs::verify_signature;
 use regex::Regex;
 
 fn compiled(arch: Arch, flags: &[&str]) -> Project {
@@ -100,30 +102,29 @@ fn apples_linker_keeps_the_debug_info_of_every_shard() {
     }
 }
 
-/// It strips symbols while it writes the debug map, so a stripped one is in the map by chance.
+/// Apple's linker strips symbols while it writes the debug map, so the shim strips these afterwards.
 #[test]
-fn only_apples_linker_keeps_the_aliases_of_a_program_with_debug_info() {
+fn no_alias_is_left_in_a_program_with_debug_info() {
     let (server, project) = (Server::start(), compiled(Arch::Arm64, &["-g"]));
     let aliases = |file| {
         let mut nm = project.llvm("llvm-nm");
         let names = nm.args(["-j", "--defined-only", file]).succeeds().stdout;
-        let aliases = names.lines().filter(|name| name.contains(".ltod."));
-        aliases.map(String::from).collect::<BTreeSet<_>>()
+        names.matches(".ltod.").count()
     };
     let (apple, lld) = (toolchain::ld64(Arch::Arm64), toolchain::llvm("ld64.lld"));
-    let finish = |linker, flags| {
-        let link = project.ltod(&server).many_shards().line(flags);
-        program::link(
-            link.env("LTOD_EMIT", "local").env("LTOD_LINKER", linker),
-            "app",
-        );
-        aliases("app")
-    };
-    let kept = finish(&apple, "");
-    assert!(kept.len() > 1);
-    assert_eq!(kept, aliases("app.lto.o"));
-    assert_eq!(finish(&apple, "-S"), BTreeSet::new());
-    assert_eq!(finish(&lld, ""), BTreeSet::new());
+    for (linker, flags) in [(&apple, ""), (&apple, "-S"), (&lld, "")] {
+        let finish = || {
+            let link = project.ltod(&server).many_shards().line(flags);
+            let link = link.env("LTOD_EMIT", "local").env("LTOD_LINKER", linker);
+            program::link(link.env("ZERO_AR_DATE", "1"), "app");
+            project.read("app")
+        };
+        let binary = finish();
+        assert!(aliases("app.lto.o") > 1);
+        assert_eq!(aliases("app"), 0, "{linker:?} {flags}");
+        assert_eq!(verify_signature(&binary), "app");
+        assert!(finish() == binary, "{linker:?} {flags}");
+    }
 }
 
 #[test]

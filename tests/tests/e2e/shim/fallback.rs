@@ -62,10 +62,11 @@ fn a_local_finish_shows_only_the_users_paths() {
             ("", 42)
         );
         let symbols = project.macho("app").symbols();
-        let is_for_debug_map = |name: &str| linker != lld() && name.contains(".ltod.g");
-        let names = symbols.iter().map(|it| it.name.as_str());
-        let mut names = names.filter(|name| !is_for_debug_map(name));
-        assert!(names.all(|name| !name.contains(".ltod.") && name != "_unused"));
+        assert!(
+            symbols
+                .iter()
+                .all(|it| !it.name.contains(".ltod.") && it.name != "_unused")
+        );
         assert!(
             project
                 .read_text("map")
