@@ -50,10 +50,7 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<String> {
     let explanation = Explanation::new(&chosen);
     if let Some(path) = &arguments.html {
         let sizes = Sizes::of(&chosen.entry.output, &chosen.account)?;
-        let before = chosen
-            .previous
-            .and_then(|it| Sizes::of(&chosen.entry.output, &it).ok())
-            .map(|before| before.at_paths_of(&sizes));
+        let before = sizes.of_link_before(&chosen);
         return page::write(path, &sizes, before.as_ref(), &explanation).map(|()| String::new());
     }
     Ok(match arguments.json {

@@ -62,13 +62,9 @@ pub fn run(arguments: &Arguments, dir: &Path) -> Result<()> {
         ));
     }
     let before = match &saved {
-        Some(path) => Some(Sizes::read(path)?),
-        None => chosen
-            .previous
-            .as_ref()
-            .and_then(|account| Sizes::of(output, account).ok()),
+        Some(path) => Some(Sizes::read(path)?.at_paths_of(&sizes)),
+        None => sizes.of_link_before(&chosen),
     };
-    let before = before.map(|before| before.at_paths_of(&sizes));
     let diff = || {
         let unknown = || {
             format!("no earlier link of {output} is known; give --diff a file that --json saved")

@@ -4,8 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Sizes;
+use crate::history::Chosen;
 
 impl Sizes {
+    /// The sizes of the link before `chosen`, whose own these are.
+    pub fn of_link_before(&self, chosen: &Chosen) -> Option<Self> {
+        let before = Self::of(&chosen.entry.output, chosen.previous.as_ref()?).ok()?;
+        Some(before.at_paths_of(self))
+    }
+
     /// Credits the symbols of this earlier link to the paths that their files have in `new`.
     pub fn at_paths_of(mut self, new: &Sizes) -> Self {
         let libraries = moves(self.library_paths(), new.library_paths());
