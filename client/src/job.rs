@@ -77,10 +77,9 @@ pub fn inputs(line: &CommandLine, paths: &[String], inputs: &mut Inputs) -> Resu
         .filter(|path| seen.insert(*path))
         .cloned()
         .collect();
-    let mut files = HashMap::new();
-    for input in inputs.open(&distinct)? {
-        files.insert(input.path.clone(), (input.kind, inputs.offer(input)));
-    }
+    let opened = distinct.iter().zip(inputs.open(&distinct)?);
+    let offered = opened.map(|(path, input)| (path, (input.kind, inputs.offer(input))));
+    let mut files: HashMap<_, _> = offered.collect();
     let (mut paths, mut described, mut is_lazy) = (paths.iter(), Vec::new(), false);
     for argument in &line.arguments {
         let name = argument.name();
@@ -117,7 +116,8 @@ fn next_mention(file: &mut File) -> File {
     };
     File {
         contents,
-        ..file.clone()
+        path: file.path.clone(),
+        modified: file.modified,
     }
 }
 

@@ -18,6 +18,11 @@ pub use digest::{Digest, InvalidDigest, Key, KeyBuilder};
 pub const RAW_BITCODE: [u8; 4] = *b"BC\xc0\xde";
 pub const WRAPPED_BITCODE: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
 
+/// From a file's first four bytes or more.
+pub fn is_bitcode(start: &[u8]) -> bool {
+    start.starts_with(&RAW_BITCODE) || start.starts_with(&WRAPPED_BITCODE)
+}
+
 /// Part of the name of each hidden alias through which one shard reaches another's locals.
 /// The symbols that hold it are stripped from the program.
 pub const SHARD_ALIAS_MARK: &str = ".ltod.";

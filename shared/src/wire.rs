@@ -2,13 +2,17 @@
 
 use std::cell::RefCell;
 
-use ltod_proto::{Blob, Chunk, File, Job, file};
+use bytes::Bytes;
+use ltod_proto::{Blob, Bundle, Chunk, File, Job, file};
 use zstd::bulk::{Compressor, Decompressor};
 
 use crate::{Digest, InvalidDigest};
 
 /// The most of a blob that one chunk holds.
 pub const CHUNK_SIZE: usize = 1 << 20;
+
+/// The largest blob that may travel in a [`Bundle`].
+pub const LARGEST_BUNDLED: u64 = 8192;
 
 /// Fast enough to keep up with a local socket; higher levels gain little on bitcode.
 const COMPRESSION_LEVEL: i32 = 1;
@@ -69,24 +73,43 @@ pub fn chunks(digest: Digest, contents: &[u8], offset: u64) -> impl Iterator<Ite
 
 /// One chunk, from at most [`CHUNK_SIZE`] bytes of a blob.
 pub fn pack(digest: Digest, offset: u64, part: &[u8]) -> Chunk {
-    let data = COMPRESSOR
-        .with_borrow_mut(|it| it.compress(part))
-        .expect("zstd compresses any bytes");
     Chunk {
         digest: digest.to_wire(),
         offset,
-        data: data.into(),
+        data: compress(part),
     }
 }
 
 /// The part of a blob that a chunk holds. It never grows past [`CHUNK_SIZE`].
 pub fn unpack(chunk: &Chunk) -> Result<Vec<u8>, InvalidChunk> {
-    let stated = zstd::zstd_safe::get_frame_content_size(&chunk.data)
+    decompress(&chunk.data)
+}
+
+/// From at most [`CHUNK_SIZE`] bytes in all.
+pub fn bundle(digests: impl Iterator<Item = Digest>, joined: &[u8]) -> Bundle {
+    Bundle {
+        digests: digests.map(|digest| digest.to_wire()).collect(),
+        data: compress(joined),
+    }
+}
+
+/// A bundle's blobs, joined. They never grow past [`CHUNK_SIZE`].
+pub fn unbundle(bundle: &Bundle) -> Result<Vec<u8>, InvalidChunk> {
+    decompress(&bundle.data)
+}
+
+fn compress(data: &[u8]) -> Bytes {
+    let frame = COMPRESSOR.with_borrow_mut(|it| it.compress(data));
+    frame.expect("zstd compresses any bytes").into()
+}
+
+fn decompress(frame: &[u8]) -> Result<Vec<u8>, InvalidChunk> {
+    let stated = zstd::zstd_safe::get_frame_content_size(frame)
         .ok()
         .flatten();
     let size = stated.map_or(CHUNK_SIZE, |size| CHUNK_SIZE.min(size as usize));
     DECOMPRESSOR
-        .with_borrow_mut(|it| it.decompress(&chunk.data, size))
+        .with_borrow_mut(|it| it.decompress(frame, size))
         .map_err(InvalidChunk)
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use ltod_shared::{Digest, wire::CHUNK_SIZE};
 
-use super::Source;
+use super::{Source, layout::Span};
 use crate::failure::Changed;
 
 #[derive(Clone)]
@@ -23,6 +23,16 @@ impl Contents {
             Self::File(source) => source.span.size,
             Self::Memory(bytes) => bytes.len() as u64,
             Self::Spooled(_, size) => *size,
+        }
+    }
+
+    /// All of it at once.
+    pub fn read(self) -> Result<Bytes, Changed> {
+        match self {
+            Self::File(source) => source.read().map(Bytes::from),
+            Self::Memory(bytes) => Ok(bytes),
+            Self::Spooled(file, size) => (Span { offset: 0, size }.read(&file).map(Bytes::from))
+                .map_err(|_| Changed("a temporary file".into())),
         }
     }
 

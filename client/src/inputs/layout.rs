@@ -1,7 +1,7 @@
 //! What kind of file an input is, and where its parts lie. Only headers are read.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use ltod_shared::{RAW_BITCODE, WRAPPED_BITCODE, ld64, platform::arch_name};
+use ltod_shared::{is_bitcode, ld64, platform::arch_name};
 use object::{
     LittleEndian, ReadRef, archive, macho,
     read::{
@@ -110,7 +110,7 @@ fn kind_of<'a>(data: impl ReadRef<'a>, span: Span) -> Kind {
     let head = data
         .read_bytes_at(span.offset, span.size.min(64))
         .unwrap_or_default();
-    if head.starts_with(&RAW_BITCODE) || head.starts_with(&WRAPPED_BITCODE) {
+    if is_bitcode(head) {
         Kind::Bitcode
     } else if head.starts_with(&archive::MAGIC) {
         Kind::Archive

@@ -1,12 +1,13 @@
 //! Reading and hashing one file.
 
-use std::{fs, os::unix::fs::FileExt, time::SystemTime};
+use std::{fs, ops::Range, os::unix::fs::FileExt, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use ltod_proto::Blob;
 use ltod_shared::{Digest, wire};
 use object::ReadCache;
 use rayon::prelude::*;
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,6 +15,9 @@ use super::{
     layout::{Kind, Layout, Part, Span},
 };
 use crate::failure::Changed;
+
+/// How much of a file is read at a time.
+const STEP: u64 = 1 << 16;
 
 /// A file as it was when it was hashed.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,21 +33,31 @@ pub struct Hashed {
 pub type SizeCheck = dyn Fn(&str, u64) -> Result<()> + Sync;
 
 impl Hashed {
-    /// Without an `arch`, the file is one blob whatever it holds.
-    pub fn read(path: &str, arch: Option<&str>, check_size: &SizeCheck) -> Result<Self> {
+    pub fn read(path: &str, arch: &str) -> Result<Self> {
+        Self::read_checked(path, Some(arch), &|_, _| Ok(())).map(|(file, _)| file)
+    }
+
+    /// Without an `arch`, the file is one blob whatever it holds. A small file comes with its bytes.
+    pub(super) fn read_checked(
+        path: &str,
+        arch: Option<&str>,
+        check_size: &SizeCheck,
+    ) -> Result<(Self, Option<Vec<u8>>)> {
         let started = SystemTime::now();
-        let file = open(path)?;
-        let about = file.metadata()?;
+        let (file, about) = open(path)?;
         let identity = Identity::of(&about);
-        let layout = match arch {
-            Some(_) => layout_of(&file, path, arch),
-            None => Ok(Layout::single(
-                Kind::Other,
-                Span {
-                    offset: 0,
-                    size: about.len(),
-                },
-            )),
+        let whole = Span {
+            offset: 0,
+            size: about.len(),
+        };
+        // One read then serves for the headers and for the hash.
+        let small = (whole.size <= STEP)
+            .then(|| whole.read(&file).ok())
+            .flatten();
+        let layout = match (arch, &small) {
+            (None, _) => Ok(Layout::single(Kind::Other, whole)),
+            (_, Some(bytes)) => Layout::of(&bytes[..], arch).with_context(|| path.to_owned()),
+            (_, None) => layout_of(&file, path, arch),
         };
         let hashed = layout.and_then(|layout| {
             check_size(
@@ -55,7 +69,8 @@ impl Hashed {
                     .max()
                     .unwrap_or(0),
             )?;
-            let digests = digests(&file, &layout).with_context(|| format!("cannot read {path}"))?;
+            let digests = digests(&file, small.as_deref(), &layout)
+                .with_context(|| format!("cannot read {path}"))?;
             let settled = identity.is_settled_at(started);
             Ok(Self {
                 identity,
@@ -68,11 +83,16 @@ impl Hashed {
             Identity::of(&file.metadata()?) == identity,
             Changed(path.to_owned())
         );
-        hashed
+        Ok((hashed?, small))
     }
 
     pub fn is_current(&self, path: &str) -> bool {
         self.settled && fs::metadata(path).is_ok_and(|now| Identity::of(&now) == self.identity)
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = (Digest, Span)> {
+        let spans = self.layout.parts.iter().map(|part| part.span);
+        self.digests.iter().copied().zip(spans)
     }
 
     pub fn sources(&self, path: &str) -> Vec<(Part, Source)> {
@@ -121,6 +141,10 @@ impl Source {
 }
 
 impl Span {
+    pub fn range(self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.size) as usize
+    }
+
     pub fn read(self, file: &fs::File) -> std::io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.size as usize];
         file.read_exact_at(&mut bytes, self.offset)?;
@@ -128,7 +152,6 @@ impl Span {
     }
 
     fn hash(self, file: &fs::File) -> std::io::Result<Digest> {
-        const STEP: u64 = 1 << 16;
         let mut hasher = blake3::Hasher::new();
         let mut buffer = vec![0; self.size.min(STEP) as usize];
         for done in (0..self.size).step_by(STEP as usize) {
@@ -141,7 +164,7 @@ impl Span {
 }
 
 pub fn read_layout(path: &str, arch: Option<&str>) -> Result<Layout> {
-    layout_of(&open(path)?, path, arch)
+    layout_of(&open(path)?.0, path, arch)
 }
 
 /// Looks at headers only, so that a link without bitcode pays for no hashing.
@@ -155,27 +178,57 @@ pub fn holds_bitcode(path: &str) -> bool {
     })
 }
 
-fn open(path: &str) -> Result<fs::File> {
-    let cannot_open = || format!("cannot open {path}");
-    // Checked first, because opening a pipe would block.
-    ensure!(
-        fs::metadata(path).with_context(cannot_open)?.is_file(),
-        "{path} is not a file"
-    );
-    fs::File::open(path).with_context(cannot_open)
+fn open(path: &str) -> Result<(fs::File, fs::Metadata)> {
+    // Opening a pipe would block otherwise.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = rustix::fs::open(path, flags, Mode::empty()).map_err(std::io::Error::from);
+    let file = fs::File::from(file.with_context(|| format!("cannot open {path}"))?);
+    let about = file.metadata()?;
+    ensure!(about.is_file(), "{path} is not a file");
+    Ok((file, about))
 }
 
 fn layout_of(file: &fs::File, path: &str, arch: Option<&str>) -> Result<Layout> {
     Layout::of(&ReadCache::new(file), arch).with_context(|| path.to_owned())
 }
 
-fn digests(file: &fs::File, layout: &Layout) -> std::io::Result<Vec<Digest>> {
-    match layout.kind {
-        Kind::ThinArchive => Ok(Vec::new()),
-        _ => layout
-            .parts
-            .par_iter()
-            .map(|part| part.span.hash(file))
-            .collect(),
+/// `small` is the whole file, if that has been read.
+fn digests(file: &fs::File, small: Option<&[u8]>, layout: &Layout) -> std::io::Result<Vec<Digest>> {
+    let spans = layout.parts.iter().map(|part| part.span);
+    match (layout.kind, small) {
+        (Kind::ThinArchive, _) => Ok(Vec::new()),
+        (_, Some(bytes)) => Ok(spans.map(|it| Digest::of(&bytes[it.range()])).collect()),
+        (_, None) => (layout.parts.par_iter().map(|part| part.span.hash(file))).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ltod_shared::archive::frame_member;
+
+    use super::*;
+
+    #[test]
+    fn small_and_large_archives_give_the_digests_of_their_members() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lib.a");
+        for size in [
+            0,
+            8,
+            STEP as usize - 152,
+            STEP as usize - 144,
+            3 * STEP as usize,
+        ] {
+            let members = [vec![1; 16], vec![2; size]];
+            let framed = |it: &Vec<u8>| [frame_member("a.o", 0, it.len()).0, it.clone()].concat();
+            let archive = [
+                b"!<arch>\n".to_vec(),
+                framed(&members[0]),
+                framed(&members[1]),
+            ];
+            fs::write(&path, archive.concat()).unwrap();
+            let hashed = Hashed::read(path.to_str().unwrap(), "arm64").unwrap();
+            assert_eq!(hashed.digests, members.map(|it| Digest::of(&it)));
+        }
     }
 }

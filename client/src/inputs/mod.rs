@@ -8,6 +8,7 @@ mod local_file;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use ltod_proto::{Archive, Blob, File, Member, file};
 use ltod_shared::{Digest, wire};
 use rayon::prelude::*;
@@ -16,6 +17,10 @@ use crate::{search, text};
 pub use contents::Contents;
 use layout::{Kind, Part};
 pub use local_file::{Hashed, SizeCheck, Source, holds_bitcode, read_layout};
+
+/// From this many files on, the small ones stay in memory for the upload, to be opened only once.
+const MANY_FILES: usize = 1000;
+const KEPT_BYTES: usize = 64 << 20;
 
 /// A linker input, or a library that resolution asked for.
 #[derive(Clone)]
@@ -64,12 +69,14 @@ impl Inputs {
 
     /// Describes files, on every core, without offering them yet.
     pub fn open(&mut self, paths: &[String]) -> Result<Vec<Input>> {
-        let hashed = self.hash(paths)?;
-        let mut inputs = Vec::new();
-        for (path, file) in paths.iter().zip(hashed) {
+        self.hash(paths)?;
+        self.offered.reserve(paths.len());
+        let mut inputs = Vec::with_capacity(paths.len());
+        for path in paths {
+            let file = &self.hashed[path];
             let kind = file.layout.kind;
             let parts = match kind {
-                Kind::ThinArchive => self.open_thin_members(path, &file.layout.parts),
+                Kind::ThinArchive => self.open_thin_members(path, &file.layout.parts.clone()),
                 _ => Ok(file.sources(path)),
             };
             let parts = parts.with_context(|| path.clone())?;
@@ -98,8 +105,8 @@ impl Inputs {
             (file::Contents::Blob(source.blob()), time(part))
         };
         for (_, source) in &input.parts {
-            self.blobs
-                .insert(source.digest, Contents::File(source.clone()));
+            let known = self.blobs.entry(source.digest);
+            known.or_insert_with(|| Contents::File(source.clone()));
         }
         let path = input.path.clone();
         self.offered.insert(path.clone(), input);
@@ -135,9 +142,10 @@ impl Inputs {
             .get(&key)
             .filter(|known| known.is_current(path));
         self.files_hashed += usize::from(known.is_none());
-        let file = known
-            .cloned()
-            .map_or_else(|| Hashed::read(path, None, &self.check_size), Ok)?;
+        let file = known.cloned().map_or_else(
+            || Hashed::read_checked(path, None, &self.check_size).map(|it| it.0),
+            Ok,
+        )?;
         let (_, source) = file.sources(path).remove(0);
         self.hashed.insert(key, file);
         self.blobs
@@ -153,22 +161,35 @@ impl Inputs {
         self.blobs.get(digest)
     }
 
-    fn hash(&mut self, paths: &[String]) -> Result<Vec<Hashed>> {
+    /// Fills in [`Self::hashed`].
+    fn hash(&mut self, paths: &[String]) -> Result<()> {
+        let largest_kept = match paths.len() {
+            ..MANY_FILES => 0,
+            count => KEPT_BYTES / count,
+        };
         let hash = |path: &String| match self.remembered.get(path) {
-            Some(known) if known.is_current(path) => Ok((known.clone(), false)),
-            _ => Hashed::read(path, Some(&self.arch), &self.check_size).map(|file| (file, true)),
+            Some(known) if known.is_current(path) => anyhow::Ok((known.clone(), false, None)),
+            _ => {
+                let (file, bytes) = Hashed::read_checked(path, Some(&self.arch), &self.check_size)?;
+                Ok((file, true, bytes.filter(|it| it.len() < largest_kept)))
+            }
         };
         // Collected in order first, so that the same error wins on any number of cores.
         let results: Vec<_> = paths.par_iter().map(hash).collect();
-        let mut files = Vec::new();
+        self.blobs.reserve(paths.len());
         for (path, result) in paths.iter().zip(results) {
-            let (file, was_read) = result?;
+            let (file, was_read, bytes) = result?;
+            if let Some(bytes) = bytes.map(Bytes::from) {
+                let kept = file
+                    .blobs()
+                    .map(|(digest, span)| (digest, Contents::Memory(bytes.slice(span.range()))));
+                self.blobs.extend(kept);
+            }
             self.files_hashed += usize::from(was_read);
             self.paths.insert(path.clone());
-            self.hashed.insert(path.clone(), file.clone());
-            files.push(file);
+            self.hashed.insert(path.clone(), file);
         }
-        Ok(files)
+        Ok(())
     }
 
     fn open_thin_members(
@@ -180,9 +201,10 @@ impl Inputs {
             .iter()
             .map(|part| thin_member_path(archive, part))
             .collect();
-        let files = self.hash(&paths)?;
+        self.hash(&paths)?;
         let mut parts = Vec::new();
-        for ((member, path), file) in members.iter().zip(&paths).zip(files) {
+        for (member, path) in members.iter().zip(&paths) {
+            let file = &self.hashed[path];
             // A name in an archive must not lead to any file but an object.
             let is_object = matches!(file.layout.kind, Kind::Bitcode | Kind::Object);
             anyhow::ensure!(is_object, "its member {path} is not an object file");

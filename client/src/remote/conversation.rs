@@ -90,10 +90,14 @@ impl Conversation<'_> {
     async fn attempt(&mut self, connection: Connection, request: &LinkRequest) -> Result<Delivery> {
         let mut stream = self.open(&connection, request).await?;
         let mut progress = ProgressLine::new();
+        let mut may_bundle = false;
         let outcome = loop {
             match self.next(&mut stream).await? {
-                Message::Accepted(accepted) => self.note_accepted(accepted, request)?,
-                Message::Missing(missing) => self.start_upload(&missing, &stream)?,
+                Message::Accepted(accepted) => {
+                    may_bundle = accepted.takes_bundles;
+                    self.note_accepted(accepted, request)?;
+                }
+                Message::Missing(missing) => self.start_upload(&missing, may_bundle, &stream)?,
                 Message::Lookups(lookups) => self.answer(&lookups, &stream)?,
                 Message::Progress(step) => progress.show(&step),
                 Message::Outcome(outcome) => break *outcome,
@@ -177,9 +181,9 @@ impl Conversation<'_> {
 
     fn note(&mut self, event: UploadEvent) -> Result<()> {
         match event {
-            UploadEvent::Sent { bytes, ends_blob } => {
-                self.report.uploaded_bytes += bytes;
-                self.report.uploaded_blobs += u64::from(ends_blob);
+            UploadEvent::Sent { bytes, whole_blobs } => {
+                self.report.uploaded_bytes += bytes as u64;
+                self.report.uploaded_blobs += whole_blobs as u64;
             }
             UploadEvent::Finished { started } => self.report.time("upload", started),
             UploadEvent::Failed(changed) => bail!(changed),
@@ -187,7 +191,12 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    fn start_upload(&self, missing: &MissingBlobs, stream: &Stream) -> Result<()> {
+    fn start_upload(
+        &self,
+        missing: &MissingBlobs,
+        may_bundle: bool,
+        stream: &Stream,
+    ) -> Result<()> {
         let upload = |blob: &MissingBlob| {
             let digest = Digest::from_wire(&blob.digest).ok()?;
             let contents = self.supplier.contents(&digest)?;
@@ -203,7 +212,9 @@ impl Conversation<'_> {
         })?;
         let (outbox, notify) = (stream.outbox.clone(), stream.notify.clone());
         std::thread::spawn(move || {
-            transfer::upload(uploads, &outbox, |event| drop(notify.send(event)))
+            transfer::upload(uploads, may_bundle, &outbox, |event| {
+                drop(notify.send(event))
+            })
         });
         Ok(())
     }

@@ -18,6 +18,10 @@ use crate::{failure::Changed, inputs::Contents};
 /// A larger download goes to a temporary file.
 const LARGEST_IN_MEMORY: u64 = 32 << 20;
 
+/// The server keeps and evicts a bundle whole, which pays only for many blobs.
+const FEWEST_BUNDLED: usize = 64;
+const MOST_IN_A_BUNDLE: usize = wire::CHUNK_SIZE / wire::LARGEST_BUNDLED as usize;
+
 /// One blob that the server lacks, from `offset` on.
 pub struct Upload {
     pub digest: Digest,
@@ -26,7 +30,7 @@ pub struct Upload {
 }
 
 pub enum UploadEvent {
-    Sent { bytes: u64, ends_blob: bool },
+    Sent { bytes: usize, whole_blobs: usize },
     Finished { started: Instant },
     Failed(Changed),
 }
@@ -34,38 +38,59 @@ pub enum UploadEvent {
 /// Runs on a thread of its own, so that the stream is read while it is written.
 pub fn upload(
     uploads: Vec<Upload>,
+    may_bundle: bool,
     outbox: &mpsc::Sender<ClientMessage>,
     notify: impl Fn(UploadEvent),
 ) {
     let started = Instant::now();
-    for Upload {
-        digest,
-        contents,
-        offset: first,
-    } in uploads
-    {
-        let size = contents.size();
-        let sent = contents.each_part(|offset, part| {
-            let (start, end) = (offset.max(first.min(size)), offset + part.len() as u64);
-            if start < end || end == size {
-                let chunk = wire::pack(digest, start, &part[(start - offset) as usize..]);
-                notify(UploadEvent::Sent {
-                    bytes: chunk.data.len() as u64,
-                    ends_blob: end == size,
-                });
-                let message = Some(Message::Chunk(chunk));
-                outbox.blocking_send(ClientMessage { message })?;
-            }
-            Ok(())
-        });
-        match sent.map_err(anyhow::Error::downcast) {
-            Ok(()) => {}
-            Err(Ok(changed)) => return notify(UploadEvent::Failed(changed)),
-            // The stream has ended, and its reader knows why.
-            Err(Err(_)) => return,
-        }
+    let send = |bytes, whole_blobs, message| {
+        notify(UploadEvent::Sent { bytes, whole_blobs });
+        let message = Some(message);
+        Ok(outbox.blocking_send(ClientMessage { message })?)
+    };
+    let is_small = |it: &Upload| it.offset == 0 && it.contents.size() <= wire::LARGEST_BUNDLED;
+    let bundles = may_bundle && uploads.iter().filter(|it| is_small(it)).count() >= FEWEST_BUNDLED;
+    let (bundled, alone): (Vec<_>, _) = uploads.into_iter().partition(|it| bundles && is_small(it));
+    let sent = (alone.iter().try_for_each(|it| send_chunks(it, &send))).and_then(|()| {
+        (bundled.chunks(MOST_IN_A_BUNDLE)).try_for_each(|it| send_bundle(it, &send))
+    });
+    match sent.map_err(anyhow::Error::downcast) {
+        Ok(()) => notify(UploadEvent::Finished { started }),
+        Err(Ok(changed)) => notify(UploadEvent::Failed(changed)),
+        // The stream has ended, and its reader knows why.
+        Err(Err(_)) => {}
     }
-    notify(UploadEvent::Finished { started });
+}
+
+/// Takes a message, after the size of its data and the number of blobs that it completes.
+type Sender<'a> = &'a dyn Fn(usize, usize, Message) -> Result<()>;
+
+fn send_chunks(upload: &Upload, send: Sender) -> Result<()> {
+    let size = upload.contents.size();
+    upload.contents.each_part(|offset, part| {
+        let (start, end) = (
+            offset.max(upload.offset.min(size)),
+            offset + part.len() as u64,
+        );
+        if start < end || end == size {
+            let chunk = wire::pack(upload.digest, start, &part[(start - offset) as usize..]);
+            send(
+                chunk.data.len(),
+                (end == size).into(),
+                Message::Chunk(chunk),
+            )?;
+        }
+        Ok(())
+    })
+}
+
+fn send_bundle(uploads: &[Upload], send: Sender) -> Result<()> {
+    let mut joined = Vec::new();
+    for upload in uploads {
+        joined.extend_from_slice(&upload.contents.clone().read()?);
+    }
+    let bundle = wire::bundle(uploads.iter().map(|it| it.digest), &joined);
+    send(bundle.data.len(), uploads.len(), Message::Bundle(bundle))
 }
 
 /// The pieces of an outcome that are still to arrive.

@@ -138,6 +138,11 @@ pub fn request(input: &[u8]) -> bool {
             data.inspect(|data| assert!(data.len() <= wire::CHUNK_SIZE))
                 .is_ok()
         }
+        Some(client_message::Message::Bundle(bundle)) => {
+            let data = wire::unbundle(&bundle);
+            data.inspect(|data| assert!(data.len() <= wire::CHUNK_SIZE))
+                .is_ok()
+        }
         _ => false,
     }
 }

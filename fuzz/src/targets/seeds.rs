@@ -68,9 +68,11 @@ pub fn request() -> Vec<Vec<u8>> {
         ..LinkRequest::default()
     };
     let chunk = wire::pack(Digest::of(b""), 0, REQUIRED.repeat(9).as_bytes());
+    let bundle = wire::bundle([Digest::of(b"a"), Digest::of(b"b")].into_iter(), b"ab");
     let messages = [
         client_message::Message::Request(request),
         client_message::Message::Chunk(chunk),
+        client_message::Message::Bundle(bundle),
     ];
     let messages = messages.map(|message| ClientMessage {
         message: Some(message),

@@ -24,9 +24,6 @@ const RECORD_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 /// A piece up to this size travels in the outcome itself.
 const LARGEST_LITERAL: usize = 4096;
 
-/// What comes of a native object up to this size is quicker to work out again than to store.
-pub const LARGEST_UNREMEMBERED: usize = 8192;
-
 #[derive(Clone)]
 pub struct Workspace {
     pub lease: Lease,

@@ -59,7 +59,11 @@ impl Session {
             .map(|_| state.new_workspace(&self.lease, manner))
             .transpose()?;
         let anticipation = workspace.as_ref().map(|it| Anticipation::new(job, it));
-        let arrived = |digest: &_| anticipation.iter().for_each(|it| it.arrived(digest));
+        let arrived = |digest: &_| {
+            anticipation
+                .iter()
+                .for_each(|it| it.bitcode_arrived(digest))
+        };
         (self.fetch_with(&self.lease, &inputs, Check::Presence, &arrived)).await?;
         self.peer.report_phase("queued");
         let (namespace, waiter) = (&self.caller.namespace, Arc::default());

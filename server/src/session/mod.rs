@@ -165,6 +165,7 @@ impl Session {
             namespace: self.caller.namespace.to_string(),
             toolchain: self.state.executor.identity().link.to_string(),
             llvm_version: ltod_llvm::llvm_version(),
+            takes_bundles: true,
         };
         self.peer.send(Message::Accepted(accepted)).await?;
         Ok(request)

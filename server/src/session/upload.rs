@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 
-use ltod_proto::{Chunk, MissingBlob, MissingBlobs, client_message, server_message::Message};
-use ltod_shared::{Digest, wire};
+use ltod_proto::{
+    Bundle, Chunk, MissingBlob, MissingBlobs, client_message, server_message::Message,
+};
+use ltod_shared::{Digest, is_bitcode, wire};
 use ltod_store::{Lease, Upload};
 use tonic::Status;
 
 use super::Session;
 use crate::limits::Declared;
-
-/// Storing a blob up to this size takes less time than moving to another thread.
-const SMALL_BYTES: u64 = 8192;
 
 /// What it takes for a blob to count as stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,13 +20,22 @@ pub enum Check {
     Contents,
 }
 
-/// Hears of each blob as soon as it is in the store.
+/// Hears of bitcode as soon as it is in the store, unless its upload was resumed.
 type Arrived<'a> = &'a (dyn Fn(&Digest) + Sync);
 
 struct Incoming {
     blob: Declared,
-    upload: Upload,
+    /// A small blob's begins with its first chunk, since it may come in a bundle instead.
+    upload: Option<Upload>,
     resumed: bool,
+    is_bitcode: bool,
+}
+
+enum Absorbed {
+    Whole,
+    Part(Incoming),
+    /// What an earlier upload had left of it was bad.
+    Spoiled(Declared),
 }
 
 impl Session {
@@ -84,52 +92,95 @@ impl Session {
         let mut pending: HashMap<_, _> = by_digest.collect();
         let mut again = Vec::new();
         while !pending.is_empty() {
-            let client_message::Message::Chunk(chunk) = self.peer.receive().await? else {
-                return Err(Status::invalid_argument("expected a chunk of a missing blob").into());
-            };
-            let is_small = Digest::from_wire(&chunk.digest).is_ok_and(|it| {
-                pending
-                    .get(&it)
-                    .is_some_and(|it| it.blob.size <= SMALL_BYTES)
-            });
-            let mut absorb = || self.absorb(&mut pending, &chunk, arrived);
-            again.extend(if is_small {
-                absorb()
-            } else {
-                self.state.on_disk(absorb).await
-            }?);
+            match self.peer.receive().await? {
+                client_message::Message::Chunk(chunk) => {
+                    let incoming = take(&mut pending, &chunk.digest)?;
+                    let absorb = || self.absorb(lease, incoming, &chunk, arrived);
+                    match self.state.on_disk(absorb).await? {
+                        Absorbed::Whole => {}
+                        Absorbed::Part(it) => _ = pending.insert(it.blob.digest, it),
+                        Absorbed::Spoiled(blob) => again.push(blob),
+                    }
+                }
+                client_message::Message::Bundle(bundle) => {
+                    let absorb = || self.absorb_bundle(lease, &mut pending, &bundle, arrived);
+                    self.state.on_disk(absorb).await?;
+                }
+                _ => Err(Status::invalid_argument(
+                    "expected a chunk of a missing blob",
+                ))?,
+            }
         }
         Ok(again)
     }
 
     fn absorb(
         &self,
-        pending: &mut HashMap<Digest, Incoming>,
+        lease: &Lease,
+        mut incoming: Incoming,
         chunk: &Chunk,
         arrived: Arrived,
-    ) -> anyhow::Result<Option<Declared>> {
-        let mut incoming = (Digest::from_wire(&chunk.digest).ok())
-            .and_then(|digest| pending.remove(&digest))
-            .ok_or_else(|| Status::invalid_argument("a chunk is of no blob that was asked for"))?;
-        let data = incoming.unpack(chunk)?;
-        let complete = chunk.offset + data.len() as u64 == incoming.blob.size;
-        self.state.stats.update(&self.caller.namespace, |counters| {
-            counters.uploaded_bytes += data.len() as u64;
-            counters.uploaded_blobs += u64::from(complete);
+    ) -> anyhow::Result<Absorbed> {
+        let (blob, data) = (incoming.blob, incoming.unpack(chunk)?);
+        let complete = chunk.offset + data.len() as u64 == blob.size;
+        incoming.is_bitcode |= chunk.offset == 0 && is_bitcode(&data);
+        self.count_uploaded(data.len(), complete.into());
+        let mut upload = incoming.upload.take().unwrap_or_else(|| {
+            let mut upload = lease.begin_upload(&blob.digest);
+            upload.restart();
+            upload
         });
         if !complete {
-            incoming.upload.append(&data)?;
-            pending.insert(incoming.blob.digest, incoming);
-            return Ok(None);
+            upload.append(&data)?;
+            incoming.upload = Some(upload);
+            return Ok(Absorbed::Part(incoming));
         }
-        match incoming.upload.finish_with(&data) {
-            Err(ltod_store::Error::Mismatch(_)) if incoming.resumed => Ok(Some(incoming.blob)),
+        match upload.finish_with(&data) {
+            Err(ltod_store::Error::Mismatch(_)) if incoming.resumed => Ok(Absorbed::Spoiled(blob)),
             finished => {
                 finished?;
-                arrived(&incoming.blob.digest);
-                Ok(None)
+                if incoming.is_bitcode {
+                    arrived(&blob.digest);
+                }
+                Ok(Absorbed::Whole)
             }
         }
+    }
+
+    fn absorb_bundle(
+        &self,
+        lease: &Lease,
+        pending: &mut HashMap<Digest, Incoming>,
+        bundle: &Bundle,
+        arrived: Arrived,
+    ) -> anyhow::Result<()> {
+        let invalid = |cause: &str| Status::invalid_argument(format!("a bundle: {cause}"));
+        let joined = wire::unbundle(bundle).map_err(|error| invalid(&error.to_string()))?;
+        let (mut rest, mut members) = (&joined[..], Vec::new());
+        for digest in &bundle.digests {
+            let Incoming { blob, upload, .. } = take(pending, digest)?;
+            if upload.is_some() {
+                Err(invalid("a blob in it is large, or was begun in chunks"))?;
+            }
+            let contents = rest.split_off(..blob.size as usize);
+            let contents = contents.ok_or_else(|| invalid("it is shorter than was declared"))?;
+            members.push((blob.digest, contents));
+        }
+        if members.is_empty() || !rest.is_empty() {
+            Err(invalid("it is empty, or longer than was declared"))?;
+        }
+        self.count_uploaded(joined.len(), members.len());
+        lease.put_together(&members)?;
+        let modules = members.iter().filter(|(_, contents)| is_bitcode(contents));
+        modules.for_each(|(digest, _)| arrived(digest));
+        Ok(())
+    }
+
+    fn count_uploaded(&self, bytes: usize, blobs: usize) {
+        self.state.stats.update(&self.caller.namespace, |counters| {
+            counters.uploaded_bytes += bytes as u64;
+            counters.uploaded_blobs += blobs as u64;
+        });
     }
 }
 
@@ -137,14 +188,18 @@ impl Incoming {
     fn request(&self) -> MissingBlob {
         MissingBlob {
             digest: self.blob.digest.to_wire(),
-            offset: self.upload.received(),
+            offset: self.received(),
         }
+    }
+
+    fn received(&self) -> u64 {
+        self.upload.as_ref().map_or(0, Upload::received)
     }
 
     fn unpack(&self, chunk: &Chunk) -> Result<Vec<u8>, Status> {
         let Declared { digest, size } = self.blob;
         let invalid = |cause: &str| Status::invalid_argument(format!("blob {digest}: {cause}"));
-        if chunk.offset != self.upload.received() {
+        if chunk.offset != self.received() {
             return Err(invalid("a chunk is out of order"));
         }
         let data = wire::unpack(chunk).map_err(|error| invalid(&error.to_string()))?;
@@ -156,31 +211,39 @@ impl Incoming {
     }
 }
 
+fn take(pending: &mut HashMap<Digest, Incoming>, digest: &[u8]) -> Result<Incoming, Status> {
+    (Digest::from_wire(digest).ok())
+        .and_then(|digest| pending.remove(&digest))
+        .ok_or_else(|| Status::invalid_argument("a chunk is of no blob that was asked for"))
+}
+
 pub(super) fn total_size(blobs: &[Declared]) -> u64 {
     blobs.iter().map(|blob| blob.size).sum()
 }
 
 fn begin(lease: &Lease, blob: Declared) -> Incoming {
-    let mut upload = lease.begin_upload(&blob.digest);
-    if upload.received() >= blob.size {
+    let mut upload = (blob.size > wire::LARGEST_BUNDLED).then(|| lease.begin_upload(&blob.digest));
+    if let Some(upload) = upload.as_mut().filter(|it| it.received() >= blob.size) {
         upload.restart();
     }
     Incoming {
         blob,
-        resumed: upload.received() > 0,
+        resumed: upload.as_ref().is_some_and(|it| it.received() > 0),
         upload,
+        is_bitcode: false,
     }
 }
 
 fn find_missing(lease: &Lease, blobs: &[Declared], check: Check) -> anyhow::Result<Vec<Declared>> {
-    let mut doubtful = Vec::new();
+    let (mut doubtful, mut missing) = (Vec::new(), Vec::new());
     for blob in blobs {
-        if check == Check::Contents || lease.local_size(&blob.digest)? != Some(blob.size) {
-            doubtful.push(blob);
+        match lease.local_size(&blob.digest)? {
+            Some(size) if size == blob.size && check == Check::Presence => {}
+            None if !lease.has_remote_tier() => missing.push(*blob),
+            _ => doubtful.push(blob),
         }
     }
     lease.prefetch(&doubtful.iter().map(|blob| blob.digest).collect::<Vec<_>>());
-    let mut missing = Vec::new();
     for blob @ Declared { digest, size } in doubtful {
         if !lease.verify(digest)? {
             missing.push(*blob);

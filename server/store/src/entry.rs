@@ -7,6 +7,7 @@ use ltod_shared::Digest;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Blob,
+    Pack,
     Record,
 }
 
@@ -18,9 +19,19 @@ pub struct EntryId {
 }
 
 impl EntryId {
+    /// Another entry of the same namespace.
+    pub fn sibling(&self, kind: Kind, digest: Digest) -> Self {
+        Self {
+            kind,
+            digest,
+            namespace: self.namespace.clone(),
+        }
+    }
+
     pub fn to_key(&self) -> Vec<u8> {
         let kind = match self.kind {
             Kind::Blob => b"b",
+            Kind::Pack => b"p",
             Kind::Record => b"r",
         };
         [kind, &self.digest.0[..], self.namespace.as_bytes()].concat()
@@ -32,6 +43,7 @@ impl EntryId {
         Some(Self {
             kind: match kind {
                 b'b' => Kind::Blob,
+                b'p' => Kind::Pack,
                 b'r' => Kind::Record,
                 _ => return None,
             },

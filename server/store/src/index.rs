@@ -33,6 +33,7 @@ const SCAN_BATCH: usize = 4096;
 pub enum Table {
     Entries = b'e',
     Labels = b'l',
+    Members = b'm',
     Notes = b'n',
     Records = b'r',
 }

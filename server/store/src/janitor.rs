@@ -124,8 +124,7 @@ impl Janitor {
     }
 
     fn release(&mut self, ids: &[EntryId]) -> Result<()> {
-        let now = SystemTime::now();
-        let touched = ids.iter().try_for_each(|id| self.ledger.touch(id, now));
+        let touched = self.ledger.touch(ids, SystemTime::now());
         let mut pins = self.shared.pins.lock();
         ids.iter().for_each(|id| pins.remove(id));
         self.stuck = false;

@@ -15,6 +15,8 @@ use crate::{
 /// Each version of the format has a folder of its own, so no version misreads another's files.
 pub const FORMAT_FOLDER: &str = "v1";
 
+const PACK_FOLDER: &str = "packs";
+
 pub struct Layout {
     root: PathBuf,
     /// Starts the name of each temporary of this run, which tells them from a dead run's.
@@ -96,7 +98,11 @@ impl Layout {
 
     pub fn blob(&self, id: &EntryId) -> PathBuf {
         let hex = id.digest.to_string();
-        let relative = format!("blobs/{}/{}/{hex}", folder_name(&id.namespace), &hex[..2]);
+        let folder = match id.kind {
+            Kind::Pack => PACK_FOLDER,
+            _ => &hex[..2],
+        };
+        let relative = format!("blobs/{}/{folder}/{hex}", folder_name(&id.namespace));
         self.root.join(relative)
     }
 
@@ -131,7 +137,10 @@ impl Layout {
 
 pub fn blob_named(path: &Path) -> Option<EntryId> {
     Some(EntryId {
-        kind: Kind::Blob,
+        kind: match file_name(path.parent()?)? {
+            PACK_FOLDER => Kind::Pack,
+            _ => Kind::Blob,
+        },
         digest: file_name(path)?.parse().ok()?,
         namespace: namespace_of(file_name(path.parent()?.parent()?)?).into(),
     })

@@ -1,7 +1,7 @@
 //! The size and last use of every entry, and eviction by them. Only the janitor keeps it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs,
     sync::{Arc, atomic::Ordering},
     time::{SystemTime, UNIX_EPOCH},
@@ -13,6 +13,7 @@ use crate::{
     index::Table,
     labels,
     layout::discard,
+    packs::{self, Slot},
     rows::{Record, Row, Usage, cost},
     shared::Shared,
 };
@@ -70,10 +71,25 @@ impl Ledger {
         self.write(id, Row { used, size })
     }
 
-    pub fn touch(&self, id: &EntryId, used: SystemTime) -> Result<()> {
-        let used = microseconds(used);
-        self.row(id)
-            .map_or(Ok(()), |row| self.write(id, Row { used, ..row }))
+    /// The use of a member is a use of its pack.
+    pub fn touch(&self, ids: &[EntryId], used: SystemTime) -> Result<()> {
+        let (used, mut packs) = (microseconds(used), HashSet::new());
+        let touch = |id: &EntryId| {
+            Some(self.write(
+                id,
+                Row {
+                    used,
+                    ..self.row(id)?
+                },
+            ))
+        };
+        for id in ids {
+            if touch(id).transpose()?.is_none() && id.kind == Kind::Blob {
+                let slot = Slot::of(id, &self.shared.index);
+                packs.extend(slot.map(|slot| id.sibling(Kind::Pack, slot.pack)));
+            }
+        }
+        packs.iter().filter_map(touch).collect()
     }
 
     pub fn forget(&mut self, id: &EntryId) -> Result<()> {
@@ -147,6 +163,10 @@ impl Ledger {
     fn remove(&mut self, id: &EntryId) -> Result<()> {
         match id.kind {
             Kind::Blob => discard(&self.shared.layout.blob(id)),
+            Kind::Pack => {
+                packs::for_members(id, &self.shared, Slot::forget)?;
+                discard(&self.shared.layout.blob(id));
+            }
             Kind::Record => self.shared.index.remove(Table::Records, &id.to_key())?,
         }
         self.forget(id)
@@ -165,6 +185,7 @@ impl Ledger {
         self.exact = false;
         self.totals.clear();
         self.count_rows()?;
+        packs::forget_orphans(&self.shared)?;
         self.adopt_strays()?;
         self.exact = true;
         Ok(())
@@ -175,7 +196,7 @@ impl Ledger {
         let record = |key: &[u8]| shared.index.get::<Record>(Table::Records, key);
         shared.index.scan(Table::Entries, |key, row: Option<Row>| {
             let stored = EntryId::from_key(key).filter(|id| match id.kind {
-                Kind::Blob => shared.layout.blob(id).exists(),
+                Kind::Blob | Kind::Pack => shared.layout.blob(id).exists(),
                 Kind::Record => record(key).is_some(),
             });
             match stored.zip(row) {
@@ -192,6 +213,9 @@ impl Ledger {
             if let Some(id) = id.filter(|id| self.row(id).is_none())
                 && let Ok(file) = fs::metadata(path)
             {
+                if id.kind == Kind::Pack {
+                    packs::for_members(&id, &shared, Slot::note)?;
+                }
                 self.add(&id, file.len(), file.modified().unwrap_or(UNIX_EPOCH))?;
             }
         }

@@ -13,6 +13,7 @@ mod layout;
 mod lease;
 mod ledger;
 mod migration;
+mod packs;
 mod records;
 mod remote;
 mod rows;

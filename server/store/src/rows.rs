@@ -49,7 +49,7 @@ pub(crate) fn cost_of(index: &Index, key: &[u8]) -> Option<u64> {
 
 pub(crate) fn cost(id: &EntryId, size: u64) -> u64 {
     match id.kind {
-        Kind::Blob => in_blocks(size),
+        Kind::Blob | Kind::Pack => in_blocks(size),
         Kind::Record => size,
     }
 }

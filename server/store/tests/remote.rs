@@ -45,9 +45,12 @@ fn a_failed_read_loses_only_its_own_object() {
     let [writer, reader] = dirs.each_ref().map(open);
     let writing = writer.lease("team");
     let [unreadable, sound] = [UNREADABLE, SOUND].map(|blob| writing.put(blob).unwrap());
+    let packed = Digest::of(b"packed");
+    writing.put_together(&[(packed, b"packed")]).unwrap();
     runtime.block_on(writer.remote().unwrap().written());
 
     let reading = reader.lease("team");
     assert_eq!(reading.read(&unreadable).unwrap(), None);
     assert_eq!(reading.read(&sound).unwrap().as_deref(), Some(SOUND));
+    assert!(reading.verify(&packed).unwrap());
 }

@@ -1,8 +1,12 @@
 //! Links with very many of something, or one very large file.
 
-use std::{fs::File, os::unix::fs::MetadataExt};
+use std::{
+    fs::{self, File},
+    os::unix::fs::MetadataExt,
+};
 
-use ltod_tests::{Growth, Process, Run, Server, wait_until};
+use ltod_tests::{Code, Growth, Process, Run, Server, wait_until};
+use regex::Regex;
 
 use crate::service::support::*;
 
@@ -48,6 +52,76 @@ fn ten_thousand_patterns_export_what_they_match() {
 }
 
 #[test]
+fn many_small_objects_share_files_and_are_still_uploaded_one_by_one() {
+    let (server, project) = (Server::start(), Growth::NativeObjects.project(1200));
+    let link = |server: &Server| project.ltod(server).arg("@line").succeeds();
+    assert!(link(&server).count("uploaded_blobs") > 1200);
+    assert_eq!(project.run("app", &[]).code(), 42);
+    let functions = project.macho("app").functions();
+    assert_eq!(functions.len(), 1201);
+    let blobs = server.data_dir().join("v1/blobs");
+    assert!(files_under(&blobs).len() < 40);
+
+    let edit = |number: u32| {
+        let object = project.native("new.c", &format!("int new(void) {{ return {number}; }}"));
+        project.write("objects/600.o", project.read(object));
+    };
+    edit(1);
+    assert_eq!(link(&server).count("uploaded_blobs"), 1);
+
+    for pack in listing(blobs.join("default/packs")).iter().step_by(3) {
+        let mut contents = fs::read(pack).unwrap();
+        *contents.last_mut().unwrap() ^= 1;
+        fs::remove_file(pack).unwrap();
+        fs::write(pack, contents).unwrap();
+    }
+    edit(2);
+    assert!((2..=5).contains(&link(&server).count("uploaded_blobs")));
+    let mended = project.read("app");
+    fs::remove_file(project.path("app")).unwrap();
+    link(&Server::start());
+    assert!(project.read("app") == mended);
+    assert_tidy(&server);
+}
+
+#[test]
+fn small_objects_keep_their_order_and_names_around_a_large_one() {
+    let (server, project) = (Server::start(), answer_project());
+    let long = "a folder with a name that is much longer than the one that it is staged under";
+    let names = ["a", "b", "large", &format!("{long}/c"), "d"];
+    let objects = names.map(|name| {
+        let function = name.rsplit('/').next().unwrap();
+        let size = if name == "large" { 9000 } else { 1 };
+        let source =
+            format!("static char data[{size}] = {{1}}; char *{function}(void) {{ return data; }}");
+        project.write(format!("{name}.c"), source);
+        project.compile(&format!("{name}.c"), Code::Native, &["-g"])
+    });
+    let link = || answer_link(&project, &server).args(&objects);
+    let listed = |arguments: &str, pattern: &str| -> Vec<String> {
+        let mut nm = project.llvm("llvm-nm");
+        let symbols = nm.args([arguments, "app"]).succeeds().stdout;
+        let pattern = Regex::new(pattern).unwrap();
+        let found = pattern.captures_iter(&symbols);
+        found.map(|it| it[1].to_owned()).collect()
+    };
+    let order = || listed("-n", r"(?m) T _(.|large)$");
+
+    link().line("-oso_prefix . -map map").succeeds();
+    assert_eq!(order(), ["a", "b", "large", "c", "d"]);
+    let mut in_debug_map = listed("-ap", r"(?m) OSO (.*)$");
+    in_debug_map.retain(|name| !name.contains("lto.o"));
+    assert_eq!(in_debug_map, objects);
+    let map = project.read_text("map");
+    assert!(objects.iter().all(|it| map.contains(&format!("] {it}\n"))));
+
+    project.write("order", "d.o:_d\nb.o:_a\nc.o:_c\n");
+    link().line("-order_file order").succeeds();
+    assert_eq!(order(), ["d", "c", "a", "b", "large"]);
+    assert_eq!(project.run("app", &[]).code(), 42);
+}
+
+#[test]
 fn a_large_section_passes_through_no_memory_and_is_read_once() {
     const BYTES: u64 = 200 << 20;
     let (server, project) = (Server::start(), answer_project());
@@ -88,7 +162,12 @@ fn a_large_section_passes_through_no_memory_and_is_read_once() {
 fn the_cache_keeps_to_its_limit_as_the_disk_counts() {
     const LIMIT: u64 = 8 << 20;
     let server = Server::with_flags(&[&format!("--max-cache-size={LIMIT}")]);
-    let project = Growth::NativeObjects.project(2500);
+    let project = Growth::NativeObjects.project(800);
+    // Just too large for a pack, and a byte more than two blocks.
+    for path in listing(project.path("objects")) {
+        let object = File::options().write(true).open(path).unwrap();
+        object.set_len(8193).unwrap();
+    }
     project.ltod(&server).arg("@line").succeeds();
     assert_eq!(project.run("app", &[]).code(), 42);
     assert_tidy(&server);

@@ -77,6 +77,31 @@ fn a_chunk_must_be_what_was_declared() {
 }
 
 #[test]
+fn a_bundle_must_be_what_was_declared() {
+    let server = Server::start();
+    let contents = [vec![1; 2], vec![2; 3], vec![3; 8193]];
+    let [a, b, large] = contents.each_ref().map(|it| Digest::of(it));
+    let order = Order::of_contents(["a.o", "b.o", "large.o"].into_iter().zip(contents));
+    for (digests, joined, cause) in [
+        (&[a, b][..], &[1, 1, 2, 2][..], "shorter than was declared"),
+        (&[a], &[1, 1, 2], "longer than was declared"),
+        (&[], &[], "empty"),
+        (&[a, a], &[1; 4], "asked for"),
+        (&[large], &[3; 8193], "is large"),
+        (&[a], &vec![1; 8 << 20], "at most 1048576"),
+    ] {
+        let mut link = order.place(&server);
+        link.until_missing();
+        link.send(Message::Bundle(wire::bundle(
+            digests.iter().copied(),
+            joined,
+        )));
+        link.assert_refused(Code::InvalidArgument, cause);
+    }
+    assert_eq!(stat(&server, "store_entries"), 0);
+}
+
+#[test]
 fn a_request_must_keep_to_the_protocol() {
     let (server, order) = (Server::start(), pausable_order());
     let mut link = order.open(&server);

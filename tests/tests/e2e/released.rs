@@ -28,7 +28,7 @@ fn the_released_shims_messages_and_its_recording_link() {
                 let blob = order.blobs.entry(Digest::from_wire(&chunk.digest).unwrap());
                 blob.or_default().extend(wire::unpack(&chunk).unwrap());
             }
-            Message::Answers(_) => {}
+            Message::Answers(_) | Message::Bundle(_) => {}
         }
         rest = after;
     }

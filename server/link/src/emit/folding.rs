@@ -17,12 +17,7 @@ use super::{
     program::Program,
     stage::Owner,
 };
-use crate::{
-    error::unsupported,
-    options::Folding,
-    read::mach_o,
-    workspace::{LARGEST_UNREMEMBERED, Workspace},
-};
+use crate::{error::unsupported, options::Folding, read::mach_o, workspace::Workspace};
 
 /// A debugger still finds each function that was folded.
 pub const FLAGS: [&str; 2] = ["--icf=safe", "--keep-icf-stabs"];
@@ -44,9 +39,19 @@ pub enum Place {
     Memory(Bytes),
 }
 
+impl Place {
+    pub fn read(&self, workspace: &Workspace) -> Result<Bytes> {
+        match self {
+            Self::Store(digest) => workspace.read(digest),
+            Self::Memory(object) => Ok(object.clone()),
+        }
+    }
+}
+
 struct Unguarded<'a> {
     name: &'a str,
     digest: &'a Digest,
+    is_small: bool,
     /// Those of its external symbols that share an atom, here or in another object.
     sharing_atoms: BTreeSet<&'a str>,
 }
@@ -82,19 +87,21 @@ impl Guarded {
 fn unguarded<'a>(program: &Program<'a>) -> Vec<Unguarded<'a>> {
     let shared = program.particulars().flat_map(|(_, it)| &it.sharing_atoms);
     let shared: FxHashSet<_> = shared.map(String::as_str).collect();
-    let describe = |name, digest, symbols: &'a [Symbol]| {
+    let describe = |name, digest, is_small, symbols: &'a [Symbol]| {
         let names = symbols.iter().map(|symbol| symbol.name.as_str());
         Unguarded {
             name,
             digest,
+            is_small,
             sharing_atoms: names.filter(|name| shared.contains(name)).collect(),
         }
     };
     let native = program.native_objects();
-    let native = native.map(|it| describe(&it.name, &it.digest, &it.table().symbols));
+    let native =
+        native.map(|it| describe(&it.name, &it.digest, it.is_small(), &it.table().symbols));
     let generated = program.objects.iter().filter_map(|object| {
         let stored = &object.stored;
-        let object = describe("lto.o", &stored.digest, &stored.symbols);
+        let object = describe("lto.o", &stored.digest, false, &stored.symbols);
         let count = object.sharing_atoms.len() + stored.particulars.sharing_atoms.len();
         (count > 1).then_some(object)
     });
@@ -102,6 +109,11 @@ fn unguarded<'a>(program: &Program<'a>) -> Vec<Unguarded<'a>> {
 }
 
 fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<GuardedObject>> {
+    if given.is_small {
+        return rewrite(given, workspace, |contents| {
+            Ok(Place::Memory(contents.into()))
+        });
+    }
     let key = workspace.key("guarded object", given.digest);
     let key = key.field(frame::encode(&given.sharing_atoms)?).finish();
     if let Some(known) = workspace.local.recall::<GuardedObject>(&key)?
@@ -110,24 +122,32 @@ fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<
     {
         return Ok(Ok(known));
     }
+    let store = |contents: Vec<u8>| Ok(Place::Store(workspace.local.put(&contents)?));
+    let guarded = rewrite(given, workspace, store)?;
+    if let Ok(guarded) = &guarded {
+        workspace.local.remember(&key, guarded)?;
+    }
+    Ok(guarded)
+}
+
+fn rewrite(
+    given: &Unguarded,
+    workspace: &Workspace,
+    keep: impl FnOnce(Vec<u8>) -> Result<Place>,
+) -> Result<ltod_macho::Result<GuardedObject>> {
     let contents = workspace.read(given.digest)?;
     let rewritten = Object::parse(&contents).and_then(|mut object| {
         object.guard_addresses(is_literal_alias)?;
         object.guard_users_of(|name| given.sharing_atoms.contains(&*mach_o::text(name)))?;
         Ok((object.write()?, mach_o::aliases(&object)))
     });
-    let (contents, aliases) = match rewritten {
-        Ok(rewritten) => rewritten,
-        Err(why) => return Ok(Err(why)),
-    };
-    if contents.len() <= LARGEST_UNREMEMBERED {
-        let place = Place::Memory(contents.into());
-        return Ok(Ok(GuardedObject { place, aliases }));
-    }
-    let place = Place::Store(workspace.local.put(&contents)?);
-    let guarded = GuardedObject { place, aliases };
-    workspace.local.remember(&key, &guarded)?;
-    Ok(Ok(guarded))
+    Ok(match rewritten {
+        Ok((contents, aliases)) => Ok(GuardedObject {
+            place: keep(contents)?,
+            aliases,
+        }),
+        Err(why) => Err(why),
+    })
 }
 
 /// The map has the names of folded functions at one address, as it has aliases.

@@ -5,6 +5,7 @@
 
 mod archive;
 mod arguments;
+mod batch;
 mod class_stubs;
 mod credit;
 mod delivery;
@@ -193,17 +194,17 @@ fn stage_inputs(
 ) -> Result<Vec<String>> {
     fs::create_dir_all(workspace.lease.scratch().join("out"))?;
     // Objects come first, so that their tokens depend on nothing else.
-    let objects = objects::stage_all(program, guarded, stage, workspace)?;
-    let tokens: Vec<_> = objects.iter().map(|object| &*object.token).collect();
+    let (objects, files) = objects::stage_all(program, guarded, stage, workspace)?;
     let list = stage.bytes(
         Named::shown("the list of objects"),
-        tokens.join("\n").as_bytes(),
+        files.join("\n").as_bytes(),
     )?;
     let mut arguments = arguments::flags(program, &objects, stage, workspace)?;
     if guarded.is_some() && program.options.lto.folding == Folding::ByDefault {
         arguments.extend(folding::FLAGS.map(Into::into));
     }
-    arguments.extend(["-filelist".to_owned(), list]);
+    // The only archives are batches.
+    arguments.extend(["-all_load".to_owned(), "-filelist".to_owned(), list]);
     if guarded.is_some() || program.options.flags.last(flag::ICF) == Some("all") {
         let decoy = ltod_macho::Object::folding_decoy(program.options.target.cpu_type())?;
         arguments.push(stage.bytes(Named::shown(folding::DECOY), &decoy.write()?)?);

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     archive,
+    batch::Batch,
     folding::{Guarded, Place},
     patch,
     program::Program,
@@ -41,24 +42,35 @@ struct Amendments<'a> {
     overruled: FxHashSet<&'a str>,
 }
 
-/// In link order.
+/// The objects, and the files that hold them, in link order.
 pub fn stage_all(
     program: &Program,
     guarded: Option<&Guarded>,
     stage: &mut Stage,
     workspace: &Workspace,
-) -> Result<Vec<Staged>> {
+) -> Result<(Vec<Staged>, Vec<String>)> {
     let (options, resolved) = (program.options, program.resolved);
     let aliases = aliases_of_imports(program);
-    let mut staged = Vec::new();
-    let mut add = |name: &str, named, digest: &Digest, amendments: Amendments| {
+    let (mut staged, mut files, mut batch) = (Vec::new(), Vec::new(), None);
+    let mut add = |name: &str, named, digest: &Digest, is_small, amendments: Amendments| {
         let place = guarded
             .and_then(|it| it.of(digest))
             .unwrap_or(Place::Store(*digest));
-        let token = match (amendments.apply(&place, &aliases, workspace)?, place) {
-            (Some(object), _) => stage.bytes(named, &object)?,
-            (None, Place::Memory(object)) => stage.bytes(named, &object)?,
-            (None, Place::Store(digest)) => stage.blob(named, &digest)?,
+        let place = amendments.apply(place, &aliases, workspace)?;
+        let token = if is_small {
+            let batch = match &mut batch {
+                Some(batch) => batch,
+                None => batch.insert(stage.begin_batch()?),
+            };
+            stage.member(batch, named, &place.read(workspace)?)?
+        } else {
+            files.extend(batch.take().map(Batch::finish).transpose()?);
+            let token = match place {
+                Place::Memory(object) => stage.bytes(named, &object)?,
+                Place::Store(digest) => stage.blob(named, &digest)?,
+            };
+            files.push(token.clone());
+            token
         };
         staged.push(Staged {
             name: name.to_owned(),
@@ -85,7 +97,13 @@ pub fn stage_all(
                 overruled: lost.map(|it| it.symbol.as_str()).collect(),
             };
             let named = name(&object.name, object.modified, Owner::Native(id), options);
-            add(&object.name, named, &object.digest, amendments)?;
+            add(
+                &object.name,
+                named,
+                &object.digest,
+                object.is_small(),
+                amendments,
+            )?;
             continue;
         }
         let path = program.lto_path().unwrap_or(UNKEPT_LTO_PATH);
@@ -105,20 +123,20 @@ pub fn stage_all(
                 overruled: FxHashSet::default(),
             };
             let named = name(&shown, 0, Owner::Generated(index), options);
-            add(path, named, &object.stored.digest, amendments)?;
+            add(path, named, &object.stored.digest, false, amendments)?;
         }
     }
-    Ok(staged)
+    files.extend(batch.map(Batch::finish).transpose()?);
+    Ok((staged, files))
 }
 
 impl Amendments<'_> {
-    /// `None` if the object will do as it is.
     fn apply(
         &self,
-        place: &Place,
+        place: Place,
         aliases: &FxHashMap<&str, &str>,
         workspace: &Workspace,
-    ) -> Result<Option<Vec<u8>>> {
+    ) -> Result<Place> {
         let unmarked = &self.particulars.unmarked_code;
         let has_alias = !aliases.is_empty()
             && self
@@ -127,18 +145,15 @@ impl Amendments<'_> {
                 .any(|it| aliases.contains_key(&*it.name));
         let changed = [&self.hidden, &self.revealed, &self.overruled];
         if changed.iter().all(|names| names.is_empty()) && unmarked.is_empty() && !has_alias {
-            return Ok(None);
+            return Ok(place);
         }
-        let mut contents = match place {
-            Place::Store(digest) => workspace.read(digest)?.to_vec(),
-            Place::Memory(object) => object.to_vec(),
-        };
+        let mut contents = place.read(workspace)?.to_vec();
         patch::hide_symbols(&mut contents, &self.hidden)?;
         patch::reveal_symbols(&mut contents, &self.revealed)?;
         patch::weaken_symbols(&mut contents, &self.overruled)?;
         patch::mark_as_code(&mut contents, unmarked)?;
         if !has_alias {
-            return Ok(Some(contents));
+            return Ok(Place::Memory(contents.into()));
         }
         let redirected = Object::parse(&contents).and_then(|mut object| {
             object.redirect(|name| Some(symbol_bytes(aliases.get(&*text(name))?).into()))?;
@@ -149,7 +164,7 @@ impl Amendments<'_> {
                 "cannot give a library's symbol a second name: {why}"
             ))
         };
-        redirected.map(Some).map_err(refusal)
+        Ok(Place::Memory(redirected.map_err(refusal)?.into()))
     }
 }
 

@@ -1,11 +1,11 @@
 //! Each module's summary, made once for each digest.
 
-use std::{io::Read, sync::OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use ltod_jobs::{Details, Reply, Request, Summary, frame};
 use ltod_proto::{Job, JobTime, Mode, file};
-use ltod_shared::{Digest, Key, RAW_BITCODE, WRAPPED_BITCODE, wire};
+use ltod_shared::{Digest, Key, wire};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -182,20 +182,10 @@ impl Anticipation {
     }
 
     /// Whatever goes wrong here goes wrong again in the link, which has someone to tell.
-    pub fn arrived(&self, blob: &Digest) {
-        if self.objects.contains(blob) && self.is_bitcode(blob).unwrap_or(false) {
+    pub fn bitcode_arrived(&self, blob: &Digest) {
+        if self.objects.contains(blob) {
             let made = make(self.workspace.clone(), *blob);
             self.tasks.lock().spawn(async { _ = made.await });
         }
-    }
-
-    fn is_bitcode(&self, blob: &Digest) -> Result<bool> {
-        let mut magic = [0; 4];
-        self.workspace
-            .lease
-            .open(blob)?
-            .ok_or(BlobLost(*blob))?
-            .read_exact(&mut magic)?;
-        Ok(magic == RAW_BITCODE || magic == WRAPPED_BITCODE)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use ltod_jobs::{Reply, Request};
-use ltod_shared::{Digest, Key, RAW_BITCODE, WRAPPED_BITCODE, ld64};
+use ltod_shared::{Digest, Key, is_bitcode, ld64};
 use object::macho;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -13,23 +13,21 @@ use tokio::task::block_in_place;
 
 use super::{
     contents::{Contents, wrong_architecture, wrong_platform},
+    inputs::LARGEST_SMALL_OBJECT,
     mach_o, tbd,
 };
-use crate::{
-    options::Target,
-    workspace::{LARGEST_UNREMEMBERED, Workspace},
-};
+use crate::{options::Target, workspace::Workspace};
 
 /// Enough scans in flight to keep the executor's workers busy.
 const SCANS_AT_ONCE: usize = 8;
 
 pub type ContentsByDigest = FxHashMap<Digest, Arc<Contents>>;
 
-/// Reads the blobs that the store does not remember having read for this target.
+/// Reads the blobs, given with their sizes, that the store does not remember for this target.
 pub async fn load(
     workspace: &Workspace,
     target: &Target,
-    digests: Vec<Digest>,
+    blobs: Vec<(Digest, u64)>,
 ) -> Result<ContentsByDigest> {
     let target_name = target.stub_name();
     let key = |digest: &Digest| {
@@ -38,12 +36,18 @@ pub async fn load(
             .field(&target_name)
             .finish()
     };
-    let found = digests
-        .par_iter()
-        .map(|digest| read(workspace, target, digest, &key(digest)));
+    let found = blobs.par_iter().map(|(digest, size)| {
+        let small = (*size <= LARGEST_SMALL_OBJECT).then(|| workspace.read(digest));
+        match small.transpose()? {
+            Some(bytes) if bytes.starts_with(&macho::MH_MAGIC_64.to_le_bytes()) => {
+                Ok(parse(&bytes, target))
+            }
+            _ => read(workspace, target, digest, &key(digest)),
+        }
+    });
     let found = block_in_place(|| found.collect::<Result<Vec<_>>>())?;
     let (mut known, mut bitcode) = (ContentsByDigest::default(), FxHashMap::default());
-    for (digest, contents) in digests.into_iter().zip(found) {
+    for ((digest, _), contents) in blobs.into_iter().zip(found) {
         match contents {
             Some(contents) => _ = known.insert(digest, Arc::new(contents)),
             None => _ = bitcode.insert(digest, key(&digest)),
@@ -70,12 +74,9 @@ fn read(
     if let Some(known) = workspace.local.recall(key)? {
         return Ok(Some(known));
     }
-    let bytes = workspace.read(digest)?;
-    let parsed = parse(&bytes, target);
-    match &parsed {
-        Some(Contents::Native(..)) if bytes.len() <= LARGEST_UNREMEMBERED => {}
-        Some(contents) => workspace.local.remember(key, contents)?,
-        None => {}
+    let parsed = parse(&workspace.read(digest)?, target);
+    if let Some(contents) = &parsed {
+        workspace.local.remember(key, contents)?;
     }
     Ok(parsed)
 }
@@ -101,7 +102,7 @@ async fn read_bitcode(
 
 /// `None` for bitcode, which only a worker reads.
 pub fn parse(bytes: &[u8], target: &Target) -> Option<Contents> {
-    if bytes.starts_with(&RAW_BITCODE) || bytes.starts_with(&WRAPPED_BITCODE) {
+    if is_bitcode(bytes) {
         return None;
     }
     let magic = bytes.first_chunk().map(|magic| u32::from_le_bytes(*magic));

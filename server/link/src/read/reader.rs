@@ -89,9 +89,10 @@ impl<'a> Reader<'a> {
 
     async fn load(&mut self, files: Vec<&File>) -> Result<()> {
         let blobs = files.into_iter().flat_map(wire::file_blobs);
-        let mut digests: Vec<Digest> = blobs.map(wire::digest_of).collect::<Result<_, _>>()?;
-        digests.retain(|digest| !self.contents.contains_key(digest));
-        let loaded = load(self.workspace, &self.options.target, digests).await?;
+        let blobs = blobs.map(|blob| Ok((wire::digest_of(blob)?, blob.size)));
+        let mut blobs: Vec<_> = blobs.collect::<Result<_>>()?;
+        blobs.retain(|(digest, _)| !self.contents.contains_key(digest));
+        let loaded = load(self.workspace, &self.options.target, blobs).await?;
         self.contents.extend(loaded);
         Ok(())
     }
@@ -173,6 +174,7 @@ impl<'a> Reader<'a> {
                 path: path.clone(),
                 member: None,
                 digest,
+                size: blob.size,
                 modified: file.modified,
                 hidden: false,
                 contents,
@@ -264,6 +266,7 @@ impl<'a> Reader<'a> {
                 path: file.path.clone(),
                 member: Some(index),
                 digest,
+                size: blob.size,
                 modified: member.modified,
                 hidden: origin == Origin::CommandLine(Load::Hidden),
                 contents,

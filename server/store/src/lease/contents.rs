@@ -31,6 +31,9 @@ impl Lease {
     }
 
     pub fn local_size(&self, digest: &Digest) -> Result<Option<u64>> {
+        if let Some(slot) = self.slot(digest) {
+            return Ok(Some(slot.size.into()));
+        }
         let (_, path) = self.pin_blob(digest);
         Ok(if_present(fs::metadata(&path), &path)?.map(|file| file.len()))
     }
@@ -48,7 +51,7 @@ impl Lease {
 
     pub fn put(&self, contents: &[u8]) -> Result<Digest> {
         let digest = Digest::of(contents);
-        if !self.verify_local(&digest)? {
+        if !self.verify_own_file(&digest)? {
             self.write(&digest, contents)?;
             self.publish_blob(&digest);
         }
@@ -60,7 +63,7 @@ impl Lease {
         let absent = || Error::at(file)(std::io::ErrorKind::NotFound.into());
         let (digest, size) = blobs::measure(file)?.ok_or_else(absent)?;
         let (id, path) = self.pin_blob(&digest);
-        if !self.verify_local(&digest)? {
+        if !self.verify_own_file(&digest)? {
             blobs::install(file, &path)?;
             self.added(id, size);
             self.publish_blob(&digest);
@@ -71,7 +74,7 @@ impl Lease {
     /// The blob's file, to be read bit by bit. `None` if it is absent or damaged.
     pub fn open(&self, digest: &Digest) -> Result<Option<fs::File>> {
         let (_, path) = self.pin_blob(digest);
-        match self.verify(digest)? {
+        match self.give_own_file(digest)? {
             true => if_present(fs::File::open(&path), &path),
             false => Ok(None),
         }
@@ -79,6 +82,9 @@ impl Lease {
 
     /// The blob's contents. A damaged blob is dropped, and reads as absent.
     pub fn read(&self, digest: &Digest) -> Result<Option<Bytes>> {
+        if let Some(contents) = self.read_packed(digest)? {
+            return Ok(Some(contents));
+        }
         let (id, path) = self.pin_blob(digest);
         match if_present(blobs::read(&path), &path)? {
             Some(contents) if self.judge(id, Digest::of(&contents)) => Ok(Some(contents)),
@@ -88,19 +94,32 @@ impl Lease {
 
     /// Whether the blob is stored and intact. A damaged blob is dropped.
     pub fn verify(&self, digest: &Digest) -> Result<bool> {
-        Ok(self.verify_local(digest)? || self.fetch_blob(digest)?.is_some())
+        Ok(self.read_packed(digest)?.is_some()
+            || self.verify_own_file(digest)?
+            || self.fetch_blob(digest)?.is_some())
     }
 
     /// Makes the blob appear, read-only, at `at`. False if it is absent or damaged.
     pub fn stage(&self, digest: &Digest, at: &Path) -> Result<bool> {
-        let intact = self.verify(digest)?;
+        let intact = self.give_own_file(digest)?;
         if intact {
             blobs::link(&self.pin_blob(digest).1, at)?;
         }
         Ok(intact)
     }
 
-    fn verify_local(&self, digest: &Digest) -> Result<bool> {
+    /// False if the blob is absent or damaged.
+    fn give_own_file(&self, digest: &Digest) -> Result<bool> {
+        if self.verify_own_file(digest)? {
+            return Ok(true);
+        }
+        match self.read_packed(digest)? {
+            Some(contents) => self.write(digest, &contents).map(|()| true),
+            None => Ok(self.fetch_blob(digest)?.is_some()),
+        }
+    }
+
+    fn verify_own_file(&self, digest: &Digest) -> Result<bool> {
         let (id, path) = self.pin_blob(digest);
         if self.knowing(&id, |known| known.intact) && path.exists() {
             return Ok(true);

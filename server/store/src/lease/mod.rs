@@ -1,6 +1,7 @@
 //! One link's view of the store.
 
 mod contents;
+mod packed;
 
 use std::{
     collections::HashMap,
@@ -17,6 +18,7 @@ use crate::{
     Error, Label, RemoteTier, Result, Store,
     entry::{EntryId, Kind},
     janitor::Chore,
+    packs::Slot,
     shared::Shared,
 };
 
@@ -33,12 +35,15 @@ struct Holdings {
     store: Store,
     namespace: Arc<str>,
     pinned: Mutex<HashMap<EntryId, Knowledge>>,
+    open_packs: packed::OpenPacks,
 }
 
 /// What a lease has found out about an entry, and need not find out again.
 #[derive(Default)]
 struct Knowledge {
+    /// Of a pack, only that its file is there: each member is checked when it is read.
     intact: bool,
+    slot: Option<Slot>,
     not_remote: bool,
 }
 
@@ -60,6 +65,7 @@ impl Lease {
             store,
             namespace: namespace.into(),
             pinned: Mutex::default(),
+            open_packs: packed::OpenPacks::default(),
         }))
     }
 
@@ -106,6 +112,10 @@ impl Lease {
         }
     }
 
+    pub fn has_remote_tier(&self) -> bool {
+        self.remote().is_some()
+    }
+
     pub fn namespace(&self) -> &str {
         &self.holdings.namespace
     }
@@ -149,13 +159,17 @@ impl Lease {
     }
 
     pub(crate) fn pin(&self, kind: Kind, digest: Digest) -> EntryId {
-        let id = EntryId {
+        let id = self.id(kind, digest);
+        self.knowing(&id, |_| ());
+        id
+    }
+
+    fn id(&self, kind: Kind, digest: Digest) -> EntryId {
+        EntryId {
             kind,
             digest,
             namespace: self.holdings.namespace.clone(),
-        };
-        self.knowing(&id, |_| ());
-        id
+        }
     }
 
     /// Pins an entry, and shows `consult` what is known of it.
@@ -182,7 +196,14 @@ impl Lease {
 
 impl Drop for Holdings {
     fn drop(&mut self) {
-        let ids = self.pinned.lock().drain().map(|(id, _)| id).collect();
+        let (mut ids, mut pins) = (Vec::new(), self.store.shared().pins.lock());
+        for (id, known) in self.pinned.get_mut().drain() {
+            match known.slot {
+                // Its pack stands for it.
+                Some(_) => pins.remove(&id),
+                None => ids.push(id),
+            }
+        }
         self.store.assign(Chore::Released(ids));
     }
 }

@@ -114,7 +114,7 @@ impl fmt::Debug for RemoteTier {
 
 fn object_name(id: &EntryId) -> String {
     let kind = match id.kind {
-        Kind::Blob => "blobs",
+        Kind::Blob | Kind::Pack => "blobs",
         Kind::Record => "records",
     };
     format!("{FORMAT_FOLDER}/{}/{kind}/{}", id.namespace, id.digest)
