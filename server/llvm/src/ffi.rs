@@ -20,6 +20,11 @@ mod bridge {
         remarks_hotness_threshold: u64,
     }
 
+    struct Threads {
+        count: u32,
+        stack_bytes: u32,
+    }
+
     enum Outlining {
         Off,
         Minsize,
@@ -112,7 +117,7 @@ mod bridge {
         fn scan(path: &str) -> Scan;
         fn verify(path: &str) -> bool;
         fn has_option(name: &str) -> bool;
-        fn summarize(file: &str, sink: &Sink);
+        fn summarize(file: &str, threads: Threads, sink: &Sink);
         fn optimize(job: &OptimizeJob, sink: &Sink);
         fn compile(options: &Options, stage: Stage, code: &[u8], sink: &Sink);
     }

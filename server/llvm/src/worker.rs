@@ -60,12 +60,18 @@ fn serve() -> io::Result<()> {
 }
 
 fn summarize(file: &str) {
-    // A whole link waits for so large a module, on one core.
-    const LARGE_BYTES: u64 = 5 << 20;
+    // A whole link waits for so large a module, while other cores are idle.
+    const LARGE_BYTES: u64 = 2 << 20;
+    const THREADS_IF_LARGE: u32 = 3;
     let size = fs::metadata(Path::new(MODULE_FOLDER).join(file)).map_or(0, |about| about.len());
-    let _prefaulting = (size > LARGE_BYTES).then(prefault_heap);
+    let is_large = size > LARGE_BYTES;
+    let _prefaulting = is_large.then(prefault_heap);
+    let threads = ffi::Threads {
+        count: if is_large { THREADS_IF_LARGE } else { 1 },
+        stack_bytes: STACK_BYTES as u32,
+    };
     let sink = Sink::default();
-    ffi::summarize(file, &sink);
+    ffi::summarize(file, threads, &sink);
     if let Some(failure) = sink.finish().diagnostics.pop() {
         send(&Reply::Failed(failure.message));
     }

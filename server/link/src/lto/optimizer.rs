@@ -80,7 +80,7 @@ impl Lto<'_> {
                 reply = replies.next(), if optimized_at.is_none() => match reply.transpose()? {
                     Some(Reply::Thin(thin)) => {
                         let (task, shard) = (thin.task, block_in_place(|| self.thin_shard(thin, modules))?);
-                        compiling.push(async move { (task, shard.finish(self.workspace).await) });
+                        compiling.push(async move { (task, shard.finish(self.workspace, false).await) });
                     }
                     Some(Reply::Merged(module)) => merged = Some(module),
                     Some(reply) => {

@@ -13,7 +13,7 @@ use ltod_macho::Object;
 use ltod_proto::JobTime;
 use ltod_shared::{Digest, Key};
 use serde::{Deserialize, Serialize};
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use super::{
     generated::{GeneratedObject, Run, StoredObject},
@@ -107,8 +107,15 @@ pub fn remember_shortcut(workspace: &Workspace, key: &Key, shard: &Finished) -> 
 }
 
 impl ShardJob {
-    /// If LLVM refuses the shard, the error is [`Rejected`].
-    pub async fn finish(self, workspace: &Workspace) -> Result<Finished> {
+    /// As far as this server knows.
+    pub fn must_compile(&self, workspace: &Workspace) -> Result<bool> {
+        let known = self.key.map(|key| recall_here(workspace, &key));
+        Ok(known.transpose()?.flatten().is_none())
+    }
+
+    /// If LLVM refuses the shard, the error is [`Rejected`]. One that `leads` gives no other the
+    /// chance to ask for a worker before it.
+    pub async fn finish(self, workspace: &Workspace, leads: bool) -> Result<Finished> {
         let restorer = Arc::new(Restorer {
             workspace: workspace.clone(),
             substitutions: self.substitutions,
@@ -117,7 +124,7 @@ impl ShardJob {
         if let Some(key) = self.key {
             turn = Some(workspace.executor.take_turn(key).await);
             let restorer = restorer.clone();
-            known = spawn_blocking(move || restorer.look_up(&key)).await??;
+            known = on_disk(leads, move || restorer.look_up(&key)).await?;
         }
         let mut finished = match known {
             Some((cached, stored)) => Finished::new(&self.name, self.key, cached, Some(stored)),
@@ -125,8 +132,8 @@ impl ShardJob {
                 let request = Request::Compile(self.job);
                 let files = request.modules().into_iter().map(str::parse);
                 let (files, stager) = (files.collect::<Result<Vec<_>, _>>()?, workspace.clone());
-                spawn_blocking(move || files.iter().try_for_each(|it| stager.stage_module(it)))
-                    .await??;
+                let stage = move || files.iter().try_for_each(|it| stager.stage_module(it));
+                on_disk(leads, stage).await?;
                 let done = workspace.spread(&request, self.cost, turn.as_ref()).await?;
                 let compiled = match done.reply {
                     Reply::Compiled(compiled) => compiled,
@@ -150,6 +157,16 @@ impl ShardJob {
             said.message = restorer.text(&said.message);
         }
         Ok(finished)
+    }
+}
+
+async fn on_disk<T: Send + 'static>(
+    at_once: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    match at_once {
+        true => block_in_place(work),
+        false => spawn_blocking(work).await?,
     }
 }
 

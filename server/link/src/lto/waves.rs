@@ -1,6 +1,6 @@
 //! Follows a plan, wave by wave. A shard whose key hits costs no process.
 
-use std::time::Instant;
+use std::{cmp::Reverse, time::Instant};
 
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -17,6 +17,7 @@ use super::{
     shard_job::{self, Finished, ShardJob},
     summaries::Summarized,
 };
+use crate::workspace::Workspace;
 
 pub const FITS_ONE_SHARD: &str = "the program fits in one shard";
 
@@ -47,6 +48,21 @@ enum Found {
     Finished(Finished),
     /// With the shortcut that is to lead to it next time.
     ShardJob(ShardJob, Option<Key>),
+}
+
+/// Its position in its wave, and its shortcut.
+type Waiting = (usize, ShardJob, Option<Key>);
+
+/// That one should have the worker that summarized an edited module, and still has it loaded.
+fn costliest_to_compile(shards: &[Waiting], workspace: &Workspace) -> Result<Option<usize>> {
+    let mut by_cost = Vec::from_iter(0..shards.len());
+    by_cost.sort_by_key(|at| Reverse(shards[*at].1.cost));
+    for at in by_cost {
+        if shards[at].1.must_compile(workspace)? {
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
 }
 
 impl Cut<'_> {
@@ -172,10 +188,14 @@ impl Cut<'_> {
             }
         }
         // The first to ask for a core gets it, whatever comes after.
-        shards
-            .sort_by_key(|(_, shard, _)| std::cmp::Reverse(crate::jobs::length_class(shard.cost)));
-        let finish = |(position, shard, shortcut): (usize, ShardJob, Option<Key>)| async move {
-            let shard = shard.finish(workspace).await?;
+        shards.sort_by_key(|(_, shard, _)| Reverse(crate::jobs::length_class(shard.cost)));
+        let lead = block_in_place(|| costliest_to_compile(&shards, workspace))?;
+        let lead = lead.map(|at| {
+            shards[..=at].rotate_right(1);
+            shards[0].0
+        });
+        let finish = |(position, shard, shortcut): Waiting| async move {
+            let shard = shard.finish(workspace, lead == Some(position)).await?;
             if let Some(shortcut) = shortcut {
                 block_in_place(|| shard_job::remember_shortcut(workspace, &shortcut, &shard))?;
             }

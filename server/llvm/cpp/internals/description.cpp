@@ -15,31 +15,14 @@
 #include "llvm/IR/Operator.h"
 #include "llvm/Support/BLAKE3.h"
 
+#include <mutex>
+
 #include "described_layouts.def"
 
 using namespace llvm;
 
 namespace ltod {
 namespace {
-
-struct Mention {
-  enum Kind { Item, Global, Type, Distinct, File, String, Line } What;
-  uint32_t Number;
-  std::optional<uint32_t> InFile = std::nullopt;
-
-  void fields(Writer &Out) const { What == Line ? Out(What, InFile, Number) : Out(What, Number); }
-};
-
-/// What an item's description needs of the rest of its module.
-class Surroundings {
-public:
-  virtual ~Surroundings() = default;
-  /// How to mention a node that is an item of its own.
-  virtual Mention itemFor(const MDNode &Node) = 0;
-  /// Numbers the things of one kind in order of first mention.
-  virtual uint32_t numberOf(Mention::Kind What, const Metadata &Thing) = 0;
-  virtual std::optional<uint32_t> indexOf(const GlobalValue &Global) = 0;
-};
 
 /// Any other node is described anew in each item that has it.
 bool isItem(const MDNode &Node) {
@@ -49,43 +32,56 @@ bool isItem(const MDNode &Node) {
 
 /// Words from which an item could be built again. An object is known by the order in which it was
 /// first mentioned, and whatever varies in length starts with its length.
-class Description {
+class Wording final : public Description {
 public:
-  Description(Surroundings &Around, const LLVMContext &Context, std::vector<Mention> &Mentions)
-      : Around(Around), Mentions(Mentions) {
+  Wording(SourceModule &Source, const TypeNumbers &Shareable)
+      : Source(Source), Shareable(Shareable) {
+    const LLVMContext &Context = Source.module().getContext();
+    // `isDroppedAttachment` would otherwise make this kind, while other threads look for it.
+    Context.getMDKindID("srcloc");
     Context.getMDKindNames(AttachmentKinds);
     Context.getSyncScopeNames(SyncScopes);
   }
 
+  Described ofGlobal(const GlobalValue &Global, bool AsDefinition) override {
+    begin();
+    describe(Global, AsDefinition);
+    return end();
+  }
+
+  Described ofNode(const MDNode &Node, bool AsDeclaration) override {
+    begin();
+    mention(&Node);
+    add(Node.getMetadataID());
+    describe(Node, AsDeclaration);
+    return end();
+  }
+
+  Described ofLists(const SourceModule::Unit &Unit) override {
+    begin();
+    for (const Metadata *List : {Unit.Enums, Unit.RetainedTypes, Unit.Imports, Unit.Macros})
+      add(List);
+    return end();
+  }
+
+private:
   void begin() {
     Words.clear();
+    Mentions.clear();
     Numbers.clear();
     Positions.clear();
     AtomGroups.clear();
     Numbers[nullptr] = 0;
   }
 
-  void ofGlobal(const GlobalValue &Global, bool AsDefinition) { describe(Global, AsDefinition); }
-
-  void ofNode(const MDNode &Node, bool AsDeclaration) {
-    mention(&Node);
-    add(Node.getMetadataID());
-    describe(Node, AsDeclaration);
-  }
-
-  void ofLists(const SourceModule::Unit &Unit) {
-    for (const Metadata *List : {Unit.Enums, Unit.RetainedTypes, Unit.Imports, Unit.Macros})
-      add(List);
-  }
-
-  std::array<uint8_t, 32> end() {
+  Described end() {
     // Chains of nodes are too long to recurse over.
     while (!Pending.empty())
       describe(*Pending.pop_back_val(), false);
-    return BLAKE3::hash({reinterpret_cast<const uint8_t *>(Words.data()), Words.size_in_bytes()});
+    auto *Bytes = reinterpret_cast<const uint8_t *>(Words.data());
+    return {BLAKE3::hash({Bytes, Words.size_in_bytes()}), Mentions};
   }
 
-private:
   template <typename A, typename B, typename... Rest>
   void add(const A &First, const B &Second, const Rest &...Others) {
     add(First);
@@ -137,22 +133,17 @@ private:
   }
 
   /// Adds its ordinal, and mentions it if it is new.
-  template <typename Maker> void addPosition(const void *Thing, unsigned Number, Maker Make) {
+  void addPosition(const void *Thing, unsigned Number, const Mention &IfNew) {
     auto [Entry, IsNew] = Positions.try_emplace({Thing, Number}, Positions.size() + 1);
     add(Entry->second);
     if (IsNew)
-      add(Make());
+      add(IfNew);
   }
 
   void addLine(unsigned Number, const DIFile *File) {
     if (!Number)
       return add(0u);
-    addPosition(File, Number, [&] {
-      Mention Line{Mention::Line, Number};
-      if (File)
-        Line.InFile = Around.numberOf(Mention::File, *File);
-      return Line;
-    });
+    addPosition(File, Number, Mention{Mention::Line, Number, File});
   }
 
   void add(const Type *T) {
@@ -208,7 +199,7 @@ private:
     if (isa<Argument, BasicBlock, Instruction>(V))
       return;
     if (auto *Global = dyn_cast<GlobalValue>(V)) {
-      std::optional<uint32_t> Index = Around.indexOf(*Global);
+      std::optional<uint32_t> Index = Source.indexOf(Global);
       add(Index.has_value(), Global->getType());
       if (Index)
         return add(Mention{Mention::Global, *Index});
@@ -348,7 +339,7 @@ private:
       return;
     add(Item->getMetadataID());
     if (auto *Node = dyn_cast<MDNode>(Item); Node && isItem(*Node))
-      add(Around.itemFor(*Node));
+      addItem(*Node);
     else if (Node)
       Pending.push_back(Node);
     else if (auto *String = dyn_cast<MDString>(Item))
@@ -359,13 +350,19 @@ private:
       addAll(cast<DIArgList>(Item)->getArgs());
   }
 
+  void addItem(const MDNode &Node) {
+    auto Type = Shareable.find(&Node);
+    add(Type == Shareable.end() ? Mention{Mention::Item, 0, &Node}
+                                : Mention{Mention::Type, Type->second});
+  }
+
   void describe(const MDNode &Node, bool AsDeclaration) {
     add(Node.Storage | Node.SubclassData1 << 8 | uint32_t(Node.SubclassData16) << 16);
     if (auto *File = dyn_cast<DIFile>(&Node))
       return describe(*File);
     // Only one function can have a location or an assignment.
     if (Node.isDistinct() && !isItem(Node) && !isa<DILocation, DIAssignID>(Node))
-      add(Mention{Mention::Distinct, Around.numberOf(Mention::Distinct, Node)});
+      add(Mention{Mention::Distinct, 0, &Node});
     // The first two keep a hash of addresses there.
     if (!isa<MDTuple, GenericDINode>(Node) && !hasLineInHeader(&Node))
       add(Node.SubclassData32);
@@ -381,9 +378,7 @@ private:
         continue;
       if (const MDString *Hidden = hiddenString(Node, Index)) {
         add(~0u);
-        addPosition(Hidden, 0, [&] {
-          return Mention{Mention::String, Around.numberOf(Mention::String, *Hidden)};
-        });
+        addPosition(Hidden, 0, Mention{Mention::String, 0, Hidden});
       } else {
         add(Node.getOperand(Index).get());
       }
@@ -392,7 +387,7 @@ private:
   }
 
   void describe(const DIFile &File) {
-    add(Mention{Mention::File, Around.numberOf(Mention::File, File)}, File.Source);
+    add(Mention{Mention::File, 0, &File}, File.Source);
     add(File.Checksum ? File.Checksum->Kind : 0);
     if (File.Checksum && File.Checksum->Kind != DIFile::CSK_MD5)
       add(File.Checksum->Value);
@@ -448,8 +443,9 @@ private:
       add(N->Kind, N->Factor, N->Numerator, N->Denominator);
   }
 
-  Surroundings &Around;
-  std::vector<Mention> &Mentions;
+  const SourceModule &Source;
+  const TypeNumbers &Shareable;
+  std::vector<Mention> Mentions;
   SmallVector<StringRef, 64> AttachmentKinds, SyncScopes;
   SmallVector<uint32_t, 0> Words;
   DenseMap<const void *, uint32_t> Numbers;
@@ -457,114 +453,23 @@ private:
   SmallVector<const MDNode *, 0> Pending;
 };
 
-struct Item {
-  std::array<uint8_t, 32> Shape;
-  uint32_t Start, End;
-  LTOD_FIELDS(Shape, Start, End)
-};
-
 } // namespace
+
+std::unique_ptr<Description> Description::create(SourceModule &Source,
+                                                 const TypeNumbers &Shareable) {
+  return std::make_unique<Wording>(Source, Shareable);
+}
 
 AttributeList declaredAttributes(const Function &F) {
   AttributeList Kept = F.getAttributes();
-  if (Kept.hasAttrSomewhere(Attribute::Range))
-    for (unsigned Index : seq<unsigned>(F.arg_size()))
-      Kept = Kept.removeParamAttribute(F.getContext(), Index, Attribute::Range);
+  if (!Kept.hasAttrSomewhere(Attribute::Range))
+    return Kept;
+  // A new list goes into the context's table.
+  static std::mutex Lock;
+  std::lock_guard Held(Lock);
+  for (unsigned Index : seq<unsigned>(F.arg_size()))
+    Kept = Kept.removeParamAttribute(F.getContext(), Index, Attribute::Range);
   return Kept;
 }
-
-class Describer::Items : public Surroundings {
-public:
-  using Work = std::function<void(Description &)>;
-
-  explicit Items(SourceModule &Source) : Source(Source) {
-    for (const DICompositeType *Type : Source.types()) {
-      uint32_t Definition = itemOf(*Type), Declaration = Definition;
-      if (Source.canDeclare(*Type)) {
-        Shareable[Type] = Types.size();
-        Declaration = add([Type](Description &Text) { Text.ofNode(*Type, true); });
-      }
-      Types.emplace_back(Declaration, Definition);
-    }
-  }
-
-  uint32_t add(Work Describe) {
-    Queue.push_back(std::move(Describe));
-    return Queue.size() - 1;
-  }
-
-  uint32_t itemOf(const MDNode &Node) {
-    auto [Entry, IsNew] = OfNodes.try_emplace(&Node, Queue.size());
-    if (IsNew)
-      add([&Node](Description &Text) { Text.ofNode(Node, false); });
-    return Entry->second;
-  }
-
-  std::string finish() {
-    std::vector<std::pair<uint32_t, uint32_t>> Globals;
-    for (const GlobalValue *Global : Source.Globals) {
-      uint32_t Declaration = add([Global](Description &Text) { Text.ofGlobal(*Global, false); });
-      Globals.emplace_back(Declaration, Declaration);
-      if (!Global->isDeclaration())
-        Globals.back().second = add([Global](Description &Text) { Text.ofGlobal(*Global, true); });
-    }
-    std::vector<Item> Done;
-    std::vector<Mention> Mentions;
-    Description Text(*this, Source.module().getContext(), Mentions);
-    while (Done.size() < Queue.size()) {
-      uint32_t Start = Mentions.size();
-      Text.begin();
-      Work(std::move(Queue[Done.size()]))(Text);
-      Done.push_back({Text.end(), Start, uint32_t(Mentions.size())});
-    }
-    if (MissedAType)
-      reportFatalInternalError("a shareable type is not in its module's summary");
-    std::string TypeNames;
-    for (const DICompositeType *Type : Source.types())
-      TypeNames += spellName(Type) + '\0';
-    return encode(Done, Mentions, Globals, Types, Found.Files, Found.Strings, TypeNames);
-  }
-
-private:
-  Mention itemFor(const MDNode &Node) override {
-    if (auto Type = Shareable.find(&Node); Type != Shareable.end())
-      return {Mention::Type, Type->second};
-    auto *Type = dyn_cast<DICompositeType>(&Node);
-    MissedAType |= Type && !OfNodes.contains(Type) && Source.canDeclare(*Type);
-    return {Mention::Item, itemOf(Node)};
-  }
-
-  uint32_t numberOf(Mention::Kind What, const Metadata &Thing) override {
-    auto [Entry, IsNew] = Numbers[What].try_emplace(&Thing, Numbers[What].size());
-    if (IsNew && What == Mention::File)
-      Found.Files.push_back(DebugFile::of(cast<DIFile>(Thing)));
-    if (IsNew && What == Mention::String)
-      Found.Strings.push_back(cast<MDString>(Thing).getString());
-    return Entry->second;
-  }
-
-  std::optional<uint32_t> indexOf(const GlobalValue &Global) override {
-    return Source.indexOf(&Global);
-  }
-
-  SourceModule &Source;
-  std::vector<Work> Queue;
-  DenseMap<const MDNode *, uint32_t> OfNodes, Shareable;
-  DenseMap<const Metadata *, uint32_t> Numbers[Mention::Line];
-  std::vector<std::pair<uint32_t, uint32_t>> Types;
-  Positions Found;
-  bool MissedAType = false;
-};
-
-Describer::Describer(SourceModule &Source) : All(std::make_unique<Items>(Source)) {}
-Describer::~Describer() = default;
-
-uint32_t Describer::itemOf(const MDNode &Node) { return All->itemOf(Node); }
-
-uint32_t Describer::itemOfLists(const SourceModule::Unit &Unit) {
-  return All->add([&Unit](Description &Text) { Text.ofLists(Unit); });
-}
-
-std::string Describer::finish() { return All->finish(); }
 
 } // namespace ltod

@@ -1,10 +1,10 @@
 // Reads one module whole, for the planner.
 #include "../disguise.h"
 #include "../files.h"
-#include "../internals/description.h"
 #include "../job_context.h"
 #include "../metadata_walk.h"
 #include "../types.h"
+#include "describer.h"
 #include "globals.h"
 
 #include "llvm/BinaryFormat/Dwarf.h"
@@ -241,7 +241,7 @@ bool gainsFromSlim(const Summary &About) {
 
 } // namespace
 
-void ffi::summarize(rust::Str File, const Sink &Out) {
+void ffi::summarize(rust::Str File, Threads Team, const Sink &Out) {
   NoFiles Closed;
   StringRef Name(File.data(), File.size());
   // A module is summarized on arrival, before anyone knows its kind.
@@ -269,7 +269,7 @@ void ffi::summarize(rust::Str File, const Sink &Out) {
   Describer Items(*Source);
   summarizeUnits(*Source, Items, About);
 
-  std::string Details = Items.finish();
+  std::string Details = Items.finish(Team);
   std::string Slim = gainsFromSlim(About) ? writeSlim(*Source) : "";
   Out.summarized(bytes(encode(About)), bytes(Details), bytes(Slim));
   if (!Slim.empty())
