@@ -115,29 +115,15 @@ impl LinkExecutor {
         self.0.shared.spawner.toolchain.identity
     }
 
-    pub fn warm_emitter(&self) {
-        self.0.emitter_warmed.call_once(|| self.warm(Role::Emit));
-    }
-
-    pub fn warm_compiler(&self) {
-        if !self
-            .0
-            .accounts
-            .farm
-            .as_ref()
-            .is_some_and(FarmAccount::comes_first)
-        {
-            self.warm(Role::Compile);
-        }
-    }
-
     /// Only while no job waits for a core: on a busy server it would cost memory and save nothing.
-    fn warm(&self, role: Role) {
-        let load = self.0.shared.pool.load();
-        if load.cores > 1 && load.waiting == 0 {
-            let link = self.0.clone();
-            tokio::spawn(async move { link.crew.warm(role).await });
-        }
+    pub fn warm_emitter(&self) {
+        self.0.emitter_warmed.call_once(|| {
+            let load = self.0.shared.pool.load();
+            if load.cores > 1 && load.waiting == 0 {
+                let link = self.0.clone();
+                tokio::spawn(async move { link.crew.warm(Role::Emit).await });
+            }
+        });
     }
 }
 

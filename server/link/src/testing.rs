@@ -56,7 +56,7 @@ pub fn inputs(files: &[&str]) -> Inputs {
             path: name.into(),
             member: is_member.then_some(0),
             digest: Digest::of(file.as_bytes()),
-            size: 0,
+            bytes: None,
             modified: 0,
             hidden: false,
             contents: Arc::new(match name.ends_with(".bc") {

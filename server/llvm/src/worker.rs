@@ -24,6 +24,9 @@ use crate::{
 /// LLVM recurses over types and expressions, whose depth is the user's choice.
 const STACK_BYTES: usize = 256 << 20;
 
+/// A whole link waits for so much bitcode, while other cores are idle.
+const LARGE_BYTES: u64 = 2 << 20;
+
 /// Answers the jobs on standard input until it closes.
 pub fn run_worker() -> ExitCode {
     let served = thread::Builder::new()
@@ -60,11 +63,8 @@ fn serve() -> io::Result<()> {
 }
 
 fn summarize(file: &str) {
-    // A whole link waits for so large a module, while other cores are idle.
-    const LARGE_BYTES: u64 = 2 << 20;
     const THREADS_IF_LARGE: u32 = 3;
-    let size = fs::metadata(Path::new(MODULE_FOLDER).join(file)).map_or(0, |about| about.len());
-    let is_large = size > LARGE_BYTES;
+    let is_large = file_size(&Path::new(MODULE_FOLDER).join(file)) > LARGE_BYTES;
     let _prefaulting = is_large.then(prefault_heap);
     let threads = ffi::Threads {
         count: if is_large { THREADS_IF_LARGE } else { 1 },
@@ -78,7 +78,8 @@ fn summarize(file: &str) {
 }
 
 fn optimize(job: OptimizeJob, capture: &Capture) -> io::Result<()> {
-    let _prefaulting = prefault_heap();
+    let size: u64 = job.modules.iter().map(|it| file_size(&it.path)).sum();
+    let _prefaulting = (size > LARGE_BYTES).then(prefault_heap);
     let sink = Sink::default();
     let printed = capture.during(|| ffi::optimize(&convert::optimize_job(job), &sink))?;
     let collected = sink.finish();
@@ -92,6 +93,10 @@ fn optimize(job: OptimizeJob, capture: &Capture) -> io::Result<()> {
         phases_ms: collected.phases_ms,
     }));
     Ok(())
+}
+
+fn file_size(file: &Path) -> u64 {
+    fs::metadata(file).map_or(0, |about| about.len())
 }
 
 /// Has another core take the page faults of a growing heap, until the sender is dropped. The

@@ -67,6 +67,21 @@ fn sharded_quickjs_matches_lld_and_runs() {
     link_like_lld(Program::QuickJs);
 }
 
+/// Its one large module is hashed on several threads.
+#[test]
+fn quickjs_under_a_new_digest_has_the_same_shards() {
+    let server = Server::start();
+    let stage = Stage::new(&Program::QuickJs.variant().runnable().build().unwrap());
+    assert!(stage.ltod(&server).succeeds().count("shards_compiled") >= 8);
+    let mut module = stage.project.read("quickjs.o");
+    assert!(module.len() > 2 << 20);
+    module.extend([0; 16]);
+    stage.project.write("quickjs.o", module);
+    let relink = stage.ltod(&server).succeeds();
+    assert_eq!(relink.count("uploaded_blobs"), 1);
+    assert_eq!(relink.count("shards_compiled"), 0);
+}
+
 #[test]
 fn exact_mode_gives_llds_code() {
     let build = lua();

@@ -51,7 +51,8 @@ impl Place {
 struct Unguarded<'a> {
     name: &'a str,
     digest: &'a Digest,
-    is_small: bool,
+    /// If it is small.
+    bytes: Option<&'a Bytes>,
     /// Those of its external symbols that share an atom, here or in another object.
     sharing_atoms: BTreeSet<&'a str>,
 }
@@ -87,21 +88,21 @@ impl Guarded {
 fn unguarded<'a>(program: &Program<'a>) -> Vec<Unguarded<'a>> {
     let shared = program.particulars().flat_map(|(_, it)| &it.sharing_atoms);
     let shared: FxHashSet<_> = shared.map(String::as_str).collect();
-    let describe = |name, digest, is_small, symbols: &'a [Symbol]| {
+    let describe = |name, digest, bytes, symbols: &'a [Symbol]| {
         let names = symbols.iter().map(|symbol| symbol.name.as_str());
         Unguarded {
             name,
             digest,
-            is_small,
+            bytes,
             sharing_atoms: names.filter(|name| shared.contains(name)).collect(),
         }
     };
     let native = program.native_objects();
     let native =
-        native.map(|it| describe(&it.name, &it.digest, it.is_small(), &it.table().symbols));
+        native.map(|it| describe(&it.name, &it.digest, it.bytes.as_ref(), &it.table().symbols));
     let generated = program.objects.iter().filter_map(|object| {
         let stored = &object.stored;
-        let object = describe("lto.o", &stored.digest, false, &stored.symbols);
+        let object = describe("lto.o", &stored.digest, None, &stored.symbols);
         let count = object.sharing_atoms.len() + stored.particulars.sharing_atoms.len();
         (count > 1).then_some(object)
     });
@@ -109,10 +110,8 @@ fn unguarded<'a>(program: &Program<'a>) -> Vec<Unguarded<'a>> {
 }
 
 fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<GuardedObject>> {
-    if given.is_small {
-        return rewrite(given, workspace, |contents| {
-            Ok(Place::Memory(contents.into()))
-        });
+    if let Some(bytes) = given.bytes {
+        return rewrite(given, bytes, |contents| Ok(Place::Memory(contents.into())));
     }
     let key = workspace.key("guarded object", given.digest);
     let key = key.field(frame::encode(&given.sharing_atoms)?).finish();
@@ -123,7 +122,7 @@ fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<
         return Ok(Ok(known));
     }
     let store = |contents: Vec<u8>| Ok(Place::Store(workspace.local.put(&contents)?));
-    let guarded = rewrite(given, workspace, store)?;
+    let guarded = rewrite(given, &workspace.read(given.digest)?, store)?;
     if let Ok(guarded) = &guarded {
         workspace.local.remember(&key, guarded)?;
     }
@@ -132,11 +131,10 @@ fn guard(given: &Unguarded, workspace: &Workspace) -> Result<ltod_macho::Result<
 
 fn rewrite(
     given: &Unguarded,
-    workspace: &Workspace,
+    contents: &[u8],
     keep: impl FnOnce(Vec<u8>) -> Result<Place>,
 ) -> Result<ltod_macho::Result<GuardedObject>> {
-    let contents = workspace.read(given.digest)?;
-    let rewritten = Object::parse(&contents).and_then(|mut object| {
+    let rewritten = Object::parse(contents).and_then(|mut object| {
         object.guard_addresses(is_literal_alias)?;
         object.guard_users_of(|name| given.sharing_atoms.contains(&*mach_o::text(name)))?;
         Ok((object.write()?, mach_o::aliases(&object)))

@@ -1,6 +1,7 @@
 //! Staging the native code, and the names that a debugger will look for.
 
 use anyhow::Result;
+use bytes::Bytes;
 use ltod_jobs::{Symbol, SymbolKind, symbol_bytes};
 use ltod_macho::Object;
 use ltod_shared::ld64::flag;
@@ -52,32 +53,34 @@ pub fn stage_all(
     let (options, resolved) = (program.options, program.resolved);
     let aliases = aliases_of_imports(program);
     let (mut staged, mut files, mut batch) = (Vec::new(), Vec::new(), None);
-    let mut add = |name: &str, named, digest: &Digest, is_small, amendments: Amendments| {
-        let place = guarded
-            .and_then(|it| it.of(digest))
-            .unwrap_or(Place::Store(*digest));
-        let place = amendments.apply(place, &aliases, workspace)?;
-        let token = if is_small {
-            let batch = match &mut batch {
-                Some(batch) => batch,
-                None => batch.insert(stage.begin_batch()?),
+    let mut add =
+        |name: &str, named, digest: &Digest, small: Option<&Bytes>, amendments: Amendments| {
+            let place = guarded
+                .and_then(|it| it.of(digest))
+                .or_else(|| small.cloned().map(Place::Memory))
+                .unwrap_or(Place::Store(*digest));
+            let place = amendments.apply(place, &aliases, workspace)?;
+            let token = if small.is_some() {
+                let batch = match &mut batch {
+                    Some(batch) => batch,
+                    None => batch.insert(stage.begin_batch()?),
+                };
+                stage.member(batch, named, &place.read(workspace)?)?
+            } else {
+                files.extend(batch.take().map(Batch::finish).transpose()?);
+                let token = match place {
+                    Place::Memory(object) => stage.bytes(named, &object)?,
+                    Place::Store(digest) => stage.blob(named, &digest)?,
+                };
+                files.push(token.clone());
+                token
             };
-            stage.member(batch, named, &place.read(workspace)?)?
-        } else {
-            files.extend(batch.take().map(Batch::finish).transpose()?);
-            let token = match place {
-                Place::Memory(object) => stage.bytes(named, &object)?,
-                Place::Store(digest) => stage.blob(named, &digest)?,
-            };
-            files.push(token.clone());
-            token
+            staged.push(Staged {
+                name: name.to_owned(),
+                token,
+            });
+            anyhow::Ok(())
         };
-        staged.push(Staged {
-            name: name.to_owned(),
-            token,
-        });
-        anyhow::Ok(())
-    };
     for part in &resolved.parts {
         if let Part::Native(id) = *part {
             let object = &program.inputs.objects[id];
@@ -101,7 +104,7 @@ pub fn stage_all(
                 &object.name,
                 named,
                 &object.digest,
-                object.is_small(),
+                object.bytes.as_ref(),
                 amendments,
             )?;
             continue;
@@ -123,7 +126,7 @@ pub fn stage_all(
                 overruled: FxHashSet::default(),
             };
             let named = name(&shown, 0, Owner::Generated(index), options);
-            add(path, named, &object.stored.digest, false, amendments)?;
+            add(path, named, &object.stored.digest, None, amendments)?;
         }
     }
     files.extend(batch.map(Batch::finish).transpose()?);

@@ -2,14 +2,11 @@
 
 use std::{ops::Range, sync::Arc};
 
+use bytes::Bytes;
 use ltod_jobs::ModuleSymbols;
 use ltod_shared::Digest;
 
 use super::{contents::Contents, libraries::Libraries, particulars::Particulars};
-
-/// What comes of a native object up to this size is quicker to work out again than to store, and
-/// not worth a file of its own.
-pub const LARGEST_SMALL_OBJECT: u64 = 8192;
 
 /// An index into [`Inputs::objects`].
 pub type ObjectId = usize;
@@ -23,7 +20,8 @@ pub struct Object {
     /// Its index in its archive.
     pub member: Option<u32>,
     pub digest: Digest,
-    pub size: u64,
+    /// Those of a small native object, which is cheaper to hold than to read again.
+    pub bytes: Option<Bytes>,
     pub modified: u64,
     /// From a `-load_hidden` archive.
     pub hidden: bool,
@@ -40,10 +38,6 @@ impl Object {
             Contents::Native(_, particulars) => particulars,
             _ => unreachable!("only native code is emitted"),
         }
-    }
-
-    pub fn is_small(&self) -> bool {
-        self.size <= LARGEST_SMALL_OBJECT
     }
 
     pub fn is_bitcode(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use ltod_jobs::{Reply, Request};
 use ltod_shared::{Digest, Key, is_bitcode, ld64};
@@ -13,7 +14,6 @@ use tokio::task::block_in_place;
 
 use super::{
     contents::{Contents, wrong_architecture, wrong_platform},
-    inputs::LARGEST_SMALL_OBJECT,
     mach_o, tbd,
 };
 use crate::{options::Target, workspace::Workspace};
@@ -21,7 +21,11 @@ use crate::{options::Target, workspace::Workspace};
 /// Enough scans in flight to keep the executor's workers busy.
 const SCANS_AT_ONCE: usize = 8;
 
-pub type ContentsByDigest = FxHashMap<Digest, Arc<Contents>>;
+/// What comes of a Mach-O file up to this size is quicker to work out again than to store.
+const LARGEST_UNREMEMBERED: u64 = 8192;
+
+/// With the bytes of each Mach-O file of that size.
+pub type ContentsByDigest = FxHashMap<Digest, (Arc<Contents>, Option<Bytes>)>;
 
 /// Reads the blobs, given with their sizes, that the store does not remember for this target.
 pub async fn load(
@@ -37,19 +41,20 @@ pub async fn load(
             .finish()
     };
     let found = blobs.par_iter().map(|(digest, size)| {
-        let small = (*size <= LARGEST_SMALL_OBJECT).then(|| workspace.read(digest));
+        let small = (*size <= LARGEST_UNREMEMBERED).then(|| workspace.read(digest));
         match small.transpose()? {
             Some(bytes) if bytes.starts_with(&macho::MH_MAGIC_64.to_le_bytes()) => {
-                Ok(parse(&bytes, target))
+                Ok((parse(&bytes, target), Some(bytes)))
             }
-            _ => read(workspace, target, digest, &key(digest)),
+            _ => Ok((read(workspace, target, digest, &key(digest))?, None)),
         }
     });
     let found = block_in_place(|| found.collect::<Result<Vec<_>>>())?;
     let (mut known, mut bitcode) = (ContentsByDigest::default(), FxHashMap::default());
-    for ((digest, _), contents) in blobs.into_iter().zip(found) {
+    known.reserve(found.len());
+    for ((digest, _), (contents, bytes)) in blobs.into_iter().zip(found) {
         match contents {
-            Some(contents) => _ = known.insert(digest, Arc::new(contents)),
+            Some(contents) => _ = known.insert(digest, (Arc::new(contents), bytes)),
             None => _ = bitcode.insert(digest, key(&digest)),
         }
     }
@@ -86,7 +91,7 @@ async fn read_bitcode(
     target: &Target,
     digest: Digest,
     key: Key,
-) -> Result<(Digest, Arc<Contents>)> {
+) -> Result<(Digest, (Arc<Contents>, Option<Bytes>))> {
     let contents = match scan(workspace, target, &digest).await? {
         Ok(contents) => workspace
             .local
@@ -97,7 +102,7 @@ async fn read_bitcode(
             "may be truncated or malformed bitcode: LLVM gave up: {reason}"
         )),
     };
-    Ok((digest, Arc::new(contents)))
+    Ok((digest, (Arc::new(contents), None)))
 }
 
 /// `None` for bitcode, which only a worker reads.

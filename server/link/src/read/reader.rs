@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
 
     fn contents_of(&self, blob: &Blob) -> Result<(Digest, Arc<Contents>)> {
         let digest = wire::digest_of(blob)?;
-        Ok((digest, Arc::clone(&self.contents[&digest])))
+        Ok((digest, Arc::clone(&self.contents[&digest].0)))
     }
 
     fn offer(&mut self, file: &File, wanted_as: Option<&str>) -> Result<Vec<Source>> {
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
                 path: path.clone(),
                 member: None,
                 digest,
-                size: blob.size,
+                bytes: self.contents[&digest].1.clone(),
                 modified: file.modified,
                 hidden: false,
                 contents,
@@ -266,7 +266,7 @@ impl<'a> Reader<'a> {
                 path: file.path.clone(),
                 member: Some(index),
                 digest,
-                size: blob.size,
+                bytes: self.contents[&digest].1.clone(),
                 modified: member.modified,
                 hidden: origin == Origin::CommandLine(Load::Hidden),
                 contents,

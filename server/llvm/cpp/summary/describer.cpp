@@ -22,7 +22,8 @@ struct Item {
 };
 
 template <typename Work>
-std::vector<Described> describeAll(ArrayRef<Work> Batch, ArrayRef<std::unique_ptr<Description>> Team,
+std::vector<Described> describeAll(ArrayRef<Work> Batch,
+                                   ArrayRef<std::unique_ptr<Description>> Team,
                                    std::optional<unsigned> StackBytes) {
   std::vector<Described> Results(Batch.size());
   std::atomic<size_t> Next = 0;
