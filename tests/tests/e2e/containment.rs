@@ -208,16 +208,17 @@ fn a_hung_worker_fails_its_link_at_the_time_limit() {
 
 #[test]
 fn a_memory_blow_up_in_llvm_fails_that_link_alone() {
-    let server = Server::with_flags(&["--jobs", "1", "--max-link-memory", "200MiB"]);
+    // The portable host counts LLVM's shared pages once for each worker of the sound link too.
+    let server = Server::with_flags(&["--jobs", "1", "--max-link-memory", "400MiB"]);
     let project = Project::runnable(Arch::X86_64);
     with_inline_assembly(
         &project,
-        ".rept 10000000\nnop # and 30 bytes of comment\n.endr",
+        ".rept 10000000\nnop # and a comment that makes each repetition take seventy bytes\n.endr",
     );
     project.write("app", PREVIOUS_OUTPUT);
     for mode in ["sharded", "exact"] {
         let link = sharded_link(&project, &server, "app").env("LTOD_MODE", mode);
-        link.fails().assert_says("memory limit of 200.0 MiB");
+        link.fails().assert_says("memory limit of 400.0 MiB");
         assert_eq!(project.read_text("app"), PREVIOUS_OUTPUT);
         wait_until_no_worker_is_left(&server);
     }
