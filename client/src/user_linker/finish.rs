@@ -5,9 +5,9 @@ use std::{fs, path::Path};
 use anyhow::{Result, bail};
 use ltod_proto::{LoadedObject, LocalFinish};
 use ltod_shared::ld64::flag::{self, Name};
-use ltod_shared::{SHARD_ALIAS_MARK, ld64::Fate};
+use ltod_shared::{SHARD_ALIAS_MARK, archive::ArchiveWriter, ld64::Fate};
 
-use super::{Dialect, aliases, archive::ArchiveWriter, mirror::Mirror};
+use super::{Dialect, aliases, mirror::Mirror};
 use crate::{
     command_line::{Argument, CommandLine, response_file},
     failure::{Cause, Refused},

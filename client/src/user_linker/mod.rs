@@ -1,7 +1,6 @@
 //! The user's own linker, which takes over whole links and finishes others.
 
 mod aliases;
-mod archive;
 mod dialect;
 mod finish;
 mod mirror;

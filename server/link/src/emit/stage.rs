@@ -103,7 +103,7 @@ impl<'a> Stage<'a> {
     /// Returns what an order file must call it.
     pub fn member(&mut self, batch: &mut Batch, named: Named, contents: &[u8]) -> Result<String> {
         let (file, token) = self.reserve(named, batch.name.len() + "()".len())?;
-        batch.add(&token, contents)?;
+        batch.archive.add(&token, 0, contents)?;
         Ok(format!("{}({file})", batch.name))
     }
 
